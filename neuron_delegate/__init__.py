@@ -1,0 +1,1 @@
+"""Build, deploy and tune a TensorFlow Lite delegate for MediaTek's APU."""

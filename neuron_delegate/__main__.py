@@ -1,0 +1,5 @@
+import sys
+
+from neuron_delegate.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,58 @@
+"""The entry point: finds the command, and turns errors into a message and an exit status."""
+
+import argparse
+import importlib
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+from neuron_delegate.cli.output import Output
+from neuron_delegate.errors import DeviceError, Error
+
+# Each is a module here with add_arguments(parser) and run(args, output) -> exit status.
+COMMANDS = {
+    "build": "build the delegate against a pinned TensorFlow",
+    "devices": "list phones with their SoC and state",
+    "backends": "list the ways that a device can run a model",
+    "doctor": "check this machine and a phone",
+    "inspect": "say which nodes of a model would run where, with no phone",
+    "bench": "measure one configuration, or compare backends",
+    "tune": "search for a model's best options",
+    "nightly": "judge reference phones against their baselines",
+}
+INTERRUPTED = 128 + signal.SIGINT
+
+
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="neuron-delegate", description="TensorFlow Lite on MediaTek's APU."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in words[:1]:  # Importing the other commands would only slow this one.
+            module = importlib.import_module(f"neuron_delegate.cli.{name}")
+            module.add_arguments(command)
+            command.add_argument("--json", action="store_true", help="print one JSON object")
+            command.add_argument("-v", "--verbose", action="store_true", help="log every step")
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    args = _parser(words).parse_args(words)
+    output = Output(json=args.json)
+    output.start_logging(logging.DEBUG if args.verbose else logging.INFO)
+    # A scheduler's stop unwinds as Ctrl-C does, so that locks and phone settings are put back.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return int(args.run(args, output))
+    except Error as error:
+        return output.fail(str(error), error.exit_status)
+    except OSError as error:
+        logging.getLogger(__name__).debug("the system refused a call", exc_info=True)
+        return output.fail(str(error), DeviceError.exit_status)
+    except KeyboardInterrupt:
+        return output.fail("interrupted", INTERRUPTED)

@@ -1,0 +1,43 @@
+"""Results go to standard output, as text or as one JSON object; all else to standard error."""
+
+import logging
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+
+class _LogHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + self.format(record), file=sys.stderr)  # Spares any progress bar.
+
+
+@dataclass(frozen=True)
+class Output:
+    json: bool
+
+    def start_logging(self, level: int) -> None:
+        logger = logging.getLogger("neuron_delegate")
+        logger.handlers = [_LogHandler()]
+        logger.setLevel(level)
+        logger.propagate = False
+
+    def result(self, data: object, text: str) -> None:
+        """Prints a command's result. `data` is a dict or a dataclass."""
+        print(msgspec.json.encode(data, enc_hook=str).decode() if self.json else text)
+
+    def fail(self, message: str, status: int) -> int:
+        print(f"error: {message}", file=sys.stderr)
+        if self.json:
+            self.result({"error": message, "status": status}, "")
+        return status
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    from tabulate import tabulate
+
+    return tabulate(list(rows), headers, missingval="-", disable_numparse=True)

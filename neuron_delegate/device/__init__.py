@@ -1,0 +1,1 @@
+"""Phones over adb, this machine and virtual phones, behind one interface."""

@@ -1,0 +1,77 @@
+"""What the rest of the project may ask of a device."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    serial: str  # Names this one phone for good, however it is connected.
+    model: str
+    soc: str  # The platform as the device gives it, such as mt6893; empty if it does not.
+    firmware: str  # The build fingerprint; on Linux, the kernel's release.
+    target: str  # The build target that runs on it.
+
+
+@dataclass(frozen=True)
+class Sensors:
+    """One reading. None means unknown, which is never the same as cool."""
+
+    temperatures_c: Mapping[str, float] = field(default_factory=dict)  # cpu, gpu, npu, skin
+    throttled: bool | None = None
+    battery_percent: float | None = None
+    battery_c: float | None = None
+    charging: bool | None = None
+
+
+@dataclass(frozen=True)
+class Completed:
+    status: int  # As a shell gives it: 128 plus the signal, for a program that one ended.
+    stdout: str
+    stderr: str
+    timed_out: bool = False  # It outlived its deadline and has been killed on the device.
+
+
+class Device(ABC):
+    """Every method has a deadline, and raises DeviceError if the device or its link fails."""
+
+    name: str  # As --device takes it.
+    virtual: bool = False
+    workdir: PurePosixPath  # The one folder on the device that we write to.
+
+    @property
+    @abstractmethod
+    def info(self) -> DeviceInfo: ...
+
+    @property
+    @abstractmethod
+    def properties(self) -> Mapping[str, str]:
+        """Android's system properties; empty on other systems."""
+
+    @abstractmethod
+    def reserve(self) -> AbstractContextManager[None]:
+        """Holds the device's lock and keeps it awake; on leaving, puts back what was changed."""
+
+    @abstractmethod
+    def run(
+        self, argv: Sequence[str], *, timeout_s: float, env: Mapping[str, str] | None = None
+    ) -> Completed:
+        """Runs a program, with its arguments unchanged, in `workdir`."""
+
+    @abstractmethod
+    def push(self, files: Mapping[str, Path]) -> list[str]:
+        """Places files under `workdir` by relative name. Returns the names that had to be sent."""
+
+    @abstractmethod
+    def read(self, name: str) -> bytes:
+        """The content of a file under `workdir`."""
+
+    @abstractmethod
+    def remove(self, name: str) -> None:
+        """Removes a file or folder under `workdir`, if it is there."""
+
+    @abstractmethod
+    def sensors(self) -> Sensors: ...

@@ -1,0 +1,1 @@
+"""The one measuring function, and what it needs and returns."""

@@ -1,0 +1,135 @@
+"""What is asked of a measurement, and what comes back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol
+
+from neuron_delegate.device.base import DeviceInfo, Sensors
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Config:
+    """One way of running a model. Options are text, as `--option` takes them."""
+
+    backend: str
+    options: Mapping[str, str] = field(default_factory=dict)
+    fallback: tuple[str, ...] = ()  # Why this backend stands in for the one that was wanted.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How long and under what conditions to measure."""
+
+    runs: int = 50  # At least this many timed inferences...
+    duration_s: float = 0.0  # ...and for at least this long...
+    limit_s: float = 5.0  # ...but `runs` gives way, down to five, once this has passed.
+    fps: float | None = None  # Start inferences at this rate instead of flat out.
+    sustained: bool = False  # Report the long run's steady end; throttling is then no fault.
+    give_up_above_us: float | None = None  # Stop early if the first runs all take longer.
+    reuse_compilation: bool = False  # Use the backend's compilation cache on the device.
+    cool_down_s: float = 60.0  # The longest wait for a hot device.
+    timeout_s: float = 300.0  # Beyond `duration_s`; then the run counts as hung.
+
+
+class Outcome(StrEnum):
+    """Only OK has a latency."""
+
+    OK = "ok"
+    WRONG = "wrong"
+    REFUSED = "refused"
+    CRASHED = "crashed"
+    HUNG = "hung"
+    LOST = "lost"
+
+
+@dataclass(frozen=True)
+class Latency:
+    """Microseconds. The summary covers `samples`, which follow `warmup`."""
+
+    median: float
+    p90: float
+    samples: tuple[float, ...]
+    warmup: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    passed: bool
+    worst: float = 0.0  # The largest difference from the CPU, as a share of what is allowed.
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why a node stayed on the CPU."""
+
+    node: int
+    op: str
+    kind: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class BuildInfo:
+    id: str  # Changes whenever a file that runs on the device does.
+    tensorflow: str  # The pin.
+    tflite: str  # The true version of the runtime beside the runner.
+    revision: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measurement:
+    format: int = FORMAT
+    virtual: bool
+    outcome: Outcome
+    error: str = ""  # The cause of any outcome but OK.
+    requested_backend: str
+    backend: str  # The one that ran.
+    fallback: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    options: Mapping[str, str]
+    accelerators: tuple[str, ...] = ()
+    runtime_version: str = ""
+    nodes_total: int | None = None
+    nodes_on_cpu: int | None = None
+    partitions: int | None = None
+    refusals: tuple[Refusal, ...] = ()
+    accuracy: Accuracy = Accuracy(passed=False, reason="not checked")
+    latency_us: Latency | None = None
+    stopped_early: bool = False
+    startup_us: float | None = None  # From loading the model to the end of its first inference.
+    from_cache: bool = False
+    peak_memory_kb: int | None = None
+    sensors_before: Sensors = field(default_factory=Sensors)
+    sensors_after: Sensors = field(default_factory=Sensors)
+    device: DeviceInfo
+    model: ModelInfo
+    build: BuildInfo
+
+    @property
+    def fell_back(self) -> bool:
+        return self.backend != self.requested_backend
+
+    @property
+    def counts(self) -> bool:
+        """Whether this is a result for the configuration that was asked for."""
+        return self.outcome is Outcome.OK and not self.fell_back
+
+    @property
+    def throttled(self) -> bool:
+        return bool(self.sensors_before.throttled or self.sensors_after.throttled)
+
+
+class Measurer(Protocol):
+    """One model on one device with one build. `Rig` is the implementation."""
+
+    def measure(self, config: Config, plan: Plan) -> Measurement: ...

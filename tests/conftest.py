@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from neuron_delegate.paths import ROOT
+from tests.support.needs import need
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Other people's models, device outputs and measurements, kept outside the project."""
+    folder = Path(os.environ.get("NEURON_DELEGATE_TEST_DATA", ROOT.parent / "shared" / "data"))
+    need(folder.is_dir(), "the shared test data is not beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The host build of this checkout."""
+    from neuron_delegate.toolchain.build import ensure_built
+
+    return ensure_built()
