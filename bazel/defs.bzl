@@ -1,0 +1,7 @@
+"""Flags for the project's own C++."""
+
+COPTS = [
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+]

@@ -1,0 +1,39 @@
+"""Everything outside the workspace that the build reads. None of it is downloaded by Bazel."""
+
+def _files_impl(ctx):
+    for path, text in ctx.attr.files.items():
+        ctx.file(path, text)
+
+_files = repository_rule(_files_impl, attrs = {"files": attr.string_dict()})
+
+def _native_rules(name, package, rules):
+    _files(name = name, files = {
+        package + "/BUILD": "",
+        package + "/defs.bzl": "".join(["{0} = native.{0}\n".format(rule) for rule in rules]),
+    })
+
+def _tflite_impl(ctx):
+    folder = ctx.getenv("NEURON_TFLITE_HOME")
+    if not folder:
+        fail("Run Bazel as tools/bazel.py, which fetches the pinned TensorFlow Lite. Or set " +
+             "NEURON_TFLITE_HOME to an unpacked org.tensorflow:tensorflow-lite archive.")
+    ctx.symlink(folder + "/headers", "headers")
+    ctx.symlink(Label("//bazel:tflite.BUILD"), "BUILD")
+
+_tflite = repository_rule(_tflite_impl)
+
+def neuron_repositories(name = "tflite"):
+    """Declares the pinned TensorFlow Lite, and what Bazel would otherwise download.
+
+    Args:
+      name: the repository that holds TensorFlow Lite's headers.
+    """
+
+    # Bazel's own files load these three, but only for rules that Bazel 7 has built in.
+    _native_rules("rules_cc", "cc", ["cc_binary", "cc_library", "cc_toolchain", "cc_toolchain_suite"])
+    _native_rules("rules_python", "python", ["py_binary", "py_library", "py_test"])
+    _files(name = "bazel_skylib", files = {
+        "BUILD": "",
+        "bzl_library.bzl": "def bzl_library(**_):\n    pass\n",
+    })
+    _tflite(name = name)

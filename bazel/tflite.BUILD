@@ -1,0 +1,6 @@
+cc_library(
+    name = "headers",
+    hdrs = glob(["headers/**/*.h"]),
+    includes = ["headers"],
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,1 @@
+"""Gets Bazel and the pinned packages, and drives the build."""

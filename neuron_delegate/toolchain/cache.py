@@ -1,0 +1,57 @@
+"""Folders in the user's cache, which many processes share and any of them may be killed in."""
+
+import hashlib
+import logging
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import filelock
+
+log = logging.getLogger(__name__)
+COMPLETE = ".complete"
+
+
+def short_hash(*parts: object) -> str:
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:16]
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other processes from making or changing the folder."""
+    lock = filelock.FileLock(f"{folder}.lock")
+    try:
+        lock.acquire(timeout=2)
+    except filelock.Timeout:
+        log.info("waiting for another process that is using %s", folder)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def once(folder: Path, fill: Callable[[Path], object]) -> Path:
+    """Has `fill` make the folder's content, unless it has already done so to the end.
+
+    The folder is filled where it is, since a conda environment cannot be moved.
+    """
+    if (folder / COMPLETE).exists():
+        return folder
+    with locked(folder):
+        if not (folder / COMPLETE).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            try:
+                fill(folder)
+            except BaseException:
+                shutil.rmtree(folder, ignore_errors=True)
+                raise
+            (folder / COMPLETE).touch()
+    return folder
