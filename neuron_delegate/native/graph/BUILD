@@ -1,0 +1,8 @@
+cc_library(
+    name = "graph",
+    hdrs = [
+        "capabilities.h",
+        "graph.h",
+    ],
+    visibility = ["//visibility:public"],
+)

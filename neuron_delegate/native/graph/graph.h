@@ -1,0 +1,94 @@
+// The plain graph: what a lowering writes and a runtime reads. Neuron and NNAPI number operand
+// types and operations alike, so one graph feeds both.
+#ifndef NEURON_DELEGATE_NATIVE_GRAPH_GRAPH_H_
+#define NEURON_DELEGATE_NATIVE_GRAPH_GRAPH_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace neuron_delegate {
+
+enum class OperandType : int32_t {
+  kScalarFloat32 = 0,
+  kScalarInt32 = 1,
+  kScalarUint32 = 2,
+  kFloat32 = 3,
+  kInt32 = 4,
+  kUint8 = 5,
+  kScalarBool = 6,
+  kInt16 = 7,
+  kBool = 9,
+  kInt8PerChannel = 11,
+  kInt8Symmetric = 13,
+  kInt8 = 14,
+};
+
+// Row-major sizes, all positive. Empty only for the scalar types and for omitted operands.
+using Shape = std::vector<int32_t>;
+
+// An operand type or an operation. With an `extension` (a string literal), `value` is the 16-bit
+// code inside that extension, and the runtime is asked for the full one.
+struct Code {
+  int32_t value = 0;
+  const char* extension = nullptr;
+};
+
+struct Operand {
+  Code type;
+  Shape shape;
+  float scale = 0;
+  int32_t zero_point = 0;
+
+  // For kInt8PerChannel: one scale for each of the shape[channel_dim] channels.
+  const float* channel_scales = nullptr;
+  uint32_t channel_dim = 0;
+
+  // A constant's bytes, in the TFLite model or in Graph::storage. Null for anything else.
+  const void* data = nullptr;
+  size_t bytes = 0;
+
+  // An optional input that is left out: its value is set to null, with length 0.
+  bool omitted = false;
+};
+
+struct Operation {
+  Code code;
+  std::vector<uint32_t> inputs;
+  std::vector<uint32_t> outputs;
+  int node = 0;           // The TFLite node that this is a part of.
+  const char* name = "";  // A string literal, such as "CONV_2D".
+};
+
+// An input or output of the graph. Its bytes are laid out exactly as the TFLite tensor's.
+struct Port {
+  int tensor;
+  uint32_t operand;
+  size_t bytes;
+};
+
+// An output whose value was worked out while preparing, so that no operation writes it.
+struct ConstantOutput {
+  int tensor;
+  const void* data;
+  size_t bytes;
+};
+
+// Borrows from the TFLite model, which must outlive it. It must itself outlive any runtime model
+// made from it, because runtimes keep pointers to large constants.
+struct Graph {
+  std::vector<Operand> operands;
+  std::vector<Operation> operations;  // In execution order. Empty if every node was folded.
+
+  // A variable tensor, such as an LSTM's state, is on both lists, as two operands.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<ConstantOutput> constant_outputs;
+
+  std::vector<std::shared_ptr<const void>> storage;  // Keeps the made constants alive.
+};
+
+}  // namespace neuron_delegate
+
+#endif  // NEURON_DELEGATE_NATIVE_GRAPH_GRAPH_H_

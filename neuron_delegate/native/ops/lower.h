@@ -1,0 +1,71 @@
+// Turns the nodes of one TFLite subgraph into plain graphs.
+#ifndef NEURON_DELEGATE_NATIVE_OPS_LOWER_H_
+#define NEURON_DELEGATE_NATIVE_OPS_LOWER_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "neuron_delegate/native/graph/capabilities.h"
+#include "neuron_delegate/native/graph/graph.h"
+#include "tensorflow/lite/c/common.h"
+
+namespace neuron_delegate {
+
+// Why a node stays on the CPU.
+struct Refusal {
+  int node;
+  std::string op;  // OpName() of the node.
+  // "op", "version", "type", "shape", "dynamic", "quantization", "parameter" or "runtime".
+  std::string kind;
+  std::string reason;
+};
+
+// Every node that was asked about is in exactly one of `lowered`, `folded` and `refusals`, each in
+// execution order.
+struct Lowering {
+  Graph graph;
+  std::vector<int> lowered;
+  // Nodes whose outputs are known before the first run. Lowered nodes read them as constants,
+  // whether or not the delegate claims them.
+  std::vector<int> folded;
+  std::vector<Refusal> refusals;
+};
+
+// "CONV_2D", or a custom op's own name.
+std::string OpName(const TfLiteRegistration& registration);
+
+// TFLite must have prepared the nodes, so that shapes are propagated. It stops preparing at the
+// first dynamic tensor, so every node from there on is refused.
+class Lowerer {
+ public:
+  // Call this inside TfLiteDelegate::Prepare, before replacing any node. The other methods can be
+  // called at any later time, also from a kernel's Prepare.
+  Lowerer(TfLiteContext* context, Capabilities capabilities);
+  ~Lowerer();
+
+  // Lowers every node that can be, into one graph that is valid for the runtime's support query
+  // unless it has no operations.
+  Lowering Survey();
+
+  // Records that the runtime refused an operation of a survey. From now on its node is written
+  // another way, or else refused with the kind "runtime". Survey, query and avoid until the runtime
+  // takes everything: that ends within a few rounds.
+  void Avoid(const Operation& operation);
+
+  // Lowers one partition, with the tensors' present shapes: TfLiteDelegateParams' nodes_to_replace
+  // and output_tensors. The graph is usable only if there are no refusals, which a resize can bring.
+  // Its inputs are those tensors that it really reads.
+  Lowering Lower(const std::vector<int>& nodes, const std::vector<int>& outputs);
+
+  // Forgets the folded constants. Call it after tensors were resized.
+  void Refresh();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace neuron_delegate
+
+#endif  // NEURON_DELEGATE_NATIVE_OPS_LOWER_H_
