@@ -165,7 +165,7 @@ class _Reader:
         else:  # People write a list of one without its brackets.
             items = [] if _is_null(node) else [node]
         if origin is not tuple or kinds[-1] is Ellipsis:
-            kinds = kinds[:1] * len(items)
+            kinds = [kinds[0]] * len(items)
         if len(items) != len(kinds):
             raise self._expected(node, f"a list of {len(kinds)} values")
         values = [self.read(item, kind) for item, kind in zip(items, kinds, strict=True)]

@@ -80,7 +80,7 @@ class Option:
     name: str
     default: str
     doc: str
-    kind: Kind = Text()  # noqa: RUF009 - frozen, so safe to share
+    kind: Kind = Text()
     compile_time: bool = False  # A change needs a new compilation.
 
     def canonical(self, text: str) -> str:
