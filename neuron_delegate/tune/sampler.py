@@ -1,0 +1,111 @@
+"""The Optuna sampler. All that it knows of a study it reads from the study's storage."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from optuna import Study
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.samplers import BaseSampler
+from optuna.study import StudyDirection
+from optuna.trial import FrozenTrial, TrialState
+
+from neuron_delegate.measure.record import Config
+from neuron_delegate.tune.grid import Rows
+from neuron_delegate.tune.search import Evidence, Search
+from neuron_delegate.tune.space import BACKEND, Space
+
+# Set this user attribute on a trial that fails through no fault of its configuration.
+RETRY = "retry"
+# A trial's parameters are stored one by one, so its whole point is stored first, under this key.
+_CLAIM = "neuron_delegate:point"
+
+# What an earlier study measured: each configuration's objective values, or None if it failed.
+Results = Iterable[tuple[Config, Sequence[float] | None]]
+
+
+class SpaceExhausted(Exception):
+    """Every configuration has been tried, or is being tried."""
+
+
+class Sampler(BaseSampler):
+    """Chooses the points that `space.suggest` asks for.
+
+    A pruned trial counts as slow and a failed one as the worst. `earlier` holds the results of
+    related studies, the most relevant first.
+    """
+
+    def __init__(self, space: Space, seed: int = 0, earlier: Iterable[Results] = ()) -> None:
+        self._space = space
+        self._seed = seed
+        self._distributions: dict[str, BaseDistribution] = {
+            each.name: CategoricalDistribution(each.values) for each in space.parameters
+        }
+        first = [*({BACKEND: name} for name in space.backends), *space.published.values()]
+        self._search = Search(
+            space,
+            np.array([space.row(each) for each in first]),
+            [self._known(each) for each in earlier],
+        )
+        self._finished_rows: dict[tuple[str, int], Rows] = {}
+        self._lock = threading.Lock()
+
+    def exhausted(self, study: Study) -> bool:
+        """Whether nothing is left to propose."""
+        return self._search.exhausted(self._evidence(study))
+
+    def infer_relative_search_space(
+        self, study: Study, trial: FrozenTrial
+    ) -> dict[str, BaseDistribution]:
+        return self._distributions
+
+    def sample_relative(
+        self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
+    ) -> dict[str, Any]:
+        random = np.random.default_rng([self._seed, trial.number])
+        storage = study._storage  # Optuna gives a sampler no public way to annotate a trial.
+        with self._lock:
+            evidence = self._evidence(study, trial)
+            while (row := self._search.choose(evidence, random)) is not None:
+                params = self._space.named(row)
+                storage.set_trial_system_attr(trial._trial_id, _CLAIM, params)
+                # Of two processes that claim one point, at least one now sees the other's claim.
+                evidence = self._evidence(study, trial)
+                if row.tobytes() not in evidence.taken:
+                    return params
+        raise SpaceExhausted
+
+    def sample_independent(
+        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: Any
+    ) -> Any:
+        """Reached only where an enqueued trial makes a parameter active and leaves it open."""
+        return param_distribution.choices[0]
+
+    def _known(self, results: Results) -> Evidence:
+        params = ((self._space.params(config), values) for config, values in results)
+        return Evidence.of(
+            [(self._space.row(each), values or (np.inf,)) for each, values in params if each]
+        )
+
+    def _evidence(self, study: Study, asking: FrozenTrial | None = None) -> Evidence:
+        signs = [-1 if each is StudyDirection.MAXIMIZE else 1 for each in study.directions]
+        finished: list[tuple[Rows, Sequence[float]]] = []
+        running: list[Rows] = []
+        for trial in study.get_trials(deepcopy=False):
+            if trial.user_attrs.get(RETRY) or (asking and trial.number == asking.number):
+                continue
+            if not trial.state.is_finished():
+                attrs = trial.system_attrs
+                if params := attrs.get(_CLAIM) or attrs.get("fixed_params"):
+                    running.append(self._space.row(params))
+                continue
+            key = (study.study_name, trial.number)
+            if key not in self._finished_rows:
+                self._finished_rows[key] = self._space.row(trial.params)
+            if trial.state is TrialState.COMPLETE:
+                values = [sign * each for sign, each in zip(signs, trial.values, strict=True)]
+            else:
+                values = [np.inf if trial.state is TrialState.FAIL else np.nan]
+            finished.append((self._finished_rows[key], values))
+        return Evidence.of(finished, running)

@@ -1,0 +1,172 @@
+"""A search space: the points of a grid, and the backend configuration that each stands for."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from optuna.trial import BaseTrial
+
+from neuron_delegate import yaml_file
+from neuron_delegate.errors import InputError
+from neuron_delegate.measure.record import Config
+from neuron_delegate.tune.grid import Condition, Grid, Parameter
+from neuron_delegate.tune.space_file import COMPILE_OPTIONS, Reading, SpaceFile, Target
+
+__all__ = ["Setting", "Space", "Target"]
+
+BACKEND = "backend"  # The first parameter of every space.
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a parameter's values add to one option of one backend."""
+
+    backend: str
+    option: str
+    texts: Mapping[str, str]  # By value. The value that leaves the option alone has none.
+    is_flag: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Space(Grid):
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    published: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    digest: str = ""
+
+    @classmethod
+    def load(cls, path: Path, target: Target | None = None) -> Self:
+        file = yaml_file.load(path, SpaceFile)
+        try:
+            reading = Reading(file, target or Target())
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+        settings = {
+            name: Setting(reading.backend, COMPILE_OPTIONS, reading.flags[name], is_flag=True)
+            if name in reading.flags
+            else Setting(
+                reading.backend,
+                name,
+                {value: value for value in each.values if value != reading.defaults[name]},
+            )
+            for name, each in reading.parameters.items()
+        }
+        space = cls(
+            (Parameter(BACKEND, (reading.backend,)), *reading.parameters.values()),
+            reading.forbidden,
+            settings=settings,
+            published=reading.published,
+            digest=file.digest,
+        )
+        if space.points is not None and not len(space.points):
+            raise InputError(f"{path}: the entries under forbid rule out every configuration")
+        return space
+
+    @classmethod
+    def bare(cls, backend: str) -> Self:
+        """The space of a backend that has nothing to tune."""
+        return cls((Parameter(BACKEND, (backend,)),), digest=backend)
+
+    @classmethod
+    def combine(cls, spaces: Sequence["Space"]) -> Self:
+        """One space over several backends' own, with names such as `neuron.opt`."""
+        parameters = [Parameter(BACKEND, tuple(each.backends[0] for each in spaces))]
+        forbidden: list[Condition] = []
+        settings: dict[str, Setting] = {}
+        published: dict[str, Mapping[str, str]] = {}
+        for space in spaces:
+            (backend,) = space.backends
+            parameters += [
+                Parameter(f"{backend}.{each.name}", each.values, _under(backend, each.when))
+                for each in space.parameters[1:]
+            ]
+            forbidden += [_under(backend, each) for each in space.forbidden]
+            settings |= {f"{backend}.{name}": each for name, each in space.settings.items()}
+            for title, params in space.published.items():
+                renamed = {f"{backend}.{name}": value for name, value in params.items()}
+                published[f"{backend}.{title}"] = {BACKEND: backend, **renamed}
+        digest = hashlib.sha256(" ".join(each.digest for each in spaces).encode()).hexdigest()
+        return cls(
+            tuple(parameters),
+            tuple(forbidden),
+            settings=settings,
+            published=published,
+            digest=digest[:16],
+        )
+
+    @property
+    def backends(self) -> tuple[str, ...]:
+        return self.parameters[0].values
+
+    def compile_options(self) -> list[str]:
+        """Each compile option that is still on offer, as the compiler takes it."""
+        return [
+            text for name, value, text in self._flags() if {name: (value,)} not in self.forbidden
+        ]
+
+    def without(self, compile_options: Iterable[str]) -> Self:
+        """Rules out options that the phone rejects. Distributions and digest stay as they are."""
+        rejected = set(compile_options)
+        gone = [(name, value) for name, value, text in self._flags() if text in rejected]
+        return replace(
+            self,
+            forbidden=(*self.forbidden, *({name: (value,)} for name, value in gone)),
+            published={
+                title: dict(pair for pair in params.items() if pair not in gone)
+                for title, params in self.published.items()
+            },
+        )
+
+    def suggest(self, trial: BaseTrial) -> Config:
+        """Asks the trial for each parameter that is active and has a choice."""
+        params: dict[str, str] = {}
+        for each in self.parameters:
+            params[each.name] = each.default
+            if len(each.values) > 1 and all(params[name] in each.when[name] for name in each.when):
+                params[each.name] = trial.suggest_categorical(each.name, each.values)
+        return self.config(params)
+
+    def config(self, params: Mapping[str, str]) -> Config:
+        named = self.named(self.row(params))
+        backend = named.pop(BACKEND)
+        texts: dict[str, list[str]] = {}
+        for name, value in named.items():
+            setting = self.settings[name]
+            if value in setting.texts:
+                texts.setdefault(setting.option, []).append(setting.texts[value])
+        return Config(backend, {option: " ".join(each) for option, each in texts.items()})
+
+    def params(self, config: Config) -> dict[str, str] | None:
+        """The point that gives `config`, if this space has one."""
+        if config.backend not in self.backends:
+            return None
+        params = {BACKEND: config.backend}
+        for name, setting in self.settings.items():
+            if setting.backend == config.backend and setting.option in config.options:
+                given = config.options[setting.option]
+                for value, text in setting.texts.items():
+                    if f" {text} " in f" {given} " if setting.is_flag else text == given:
+                        params[name] = value
+        row = self.row(params)
+        if self.allowed(row[None])[0] and _words(self.config(params)) == _words(config):
+            return self.named(row)
+        return None
+
+    def _flags(self) -> list[tuple[str, str, str]]:
+        return [
+            (name, value, text)
+            for name, setting in self.settings.items()
+            if setting.is_flag
+            for value, text in setting.texts.items()
+        ]
+
+
+def _under(backend: str, condition: Condition) -> Condition:
+    renamed = {f"{backend}.{name}": values for name, values in condition.items()}
+    return {BACKEND: (backend,), **renamed}
+
+
+def _words(config: Config) -> dict[str, list[str]]:
+    """Options in a form that ignores the order of the compiler's flags."""
+    return {option: sorted(text.split()) for option, text in config.options.items()}
