@@ -49,21 +49,30 @@ class Device(ABC):
     @property
     @abstractmethod
     def properties(self) -> Mapping[str, str]:
-        """Android's system properties; empty on other systems."""
+        """Android's system properties. A Linux board has only `devicetree.compatible`."""
 
     @abstractmethod
     def reserve(self) -> AbstractContextManager[None]:
-        """Holds the device's lock and keeps it awake; on leaving, puts back what was changed."""
+        """Holds the device's lock and keeps it awake; on leaving, puts back what was changed.
+
+        Reservations nest. `run`, `push` and `remove` make their own, for the length of the call.
+        """
 
     @abstractmethod
     def run(
         self, argv: Sequence[str], *, timeout_s: float, env: Mapping[str, str] | None = None
     ) -> Completed:
-        """Runs a program, with its arguments unchanged, in `workdir`."""
+        """Runs a program, with its arguments unchanged, in `workdir`.
+
+        An LD_LIBRARY_PATH in `env` goes in front of the device's own.
+        """
 
     @abstractmethod
     def push(self, files: Mapping[str, Path]) -> list[str]:
-        """Places files under `workdir` by relative name. Returns the names that had to be sent."""
+        """Places files under `workdir` by relative name. Returns the names that had to be sent.
+
+        A device on this machine links to the files, so they must outlast their use.
+        """
 
     @abstractmethod
     def read(self, name: str) -> bytes:
