@@ -1,0 +1,1 @@
+"""Measures a lab's matrix, and judges each cell against its baseline."""
