@@ -5,7 +5,7 @@
 
 #include "neuron_delegate/native/base/str.h"
 
-namespace neuron {
+namespace neuron_delegate {
 namespace {
 
 // The length of the multi-byte UTF-8 character that starts `text`, or 0 if it is malformed.
@@ -67,4 +67,4 @@ Json& Json::Insert(const std::string& member) {
   return *this;
 }
 
-}  // namespace neuron
+}  // namespace neuron_delegate

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace neuron {
+namespace neuron_delegate {
 
 // One value, held as its text. Strings, numbers, booleans and vectors convert implicitly.
 class Json {
@@ -43,6 +43,6 @@ class Json {
   std::string text_ = "null";
 };
 
-}  // namespace neuron
+}  // namespace neuron_delegate
 
 #endif  // NEURON_DELEGATE_NATIVE_BASE_JSON_H_

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-namespace neuron {
+namespace neuron_delegate {
 
 Library::Library(const std::string& name) : handle_(dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
   if (!handle_) error_ = dlerror();
@@ -12,4 +12,4 @@ void* Library::Address(const std::string& symbol) const {
   return handle_ ? dlsym(handle_, symbol.c_str()) : nullptr;
 }
 
-}  // namespace neuron
+}  // namespace neuron_delegate

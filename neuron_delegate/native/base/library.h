@@ -4,7 +4,7 @@
 
 #include <string>
 
-namespace neuron {
+namespace neuron_delegate {
 
 // Libraries are never unloaded: vendor code leaves threads and exit handlers behind. So a Library
 // can be copied or dropped freely, and the functions found in it stay valid.
@@ -30,6 +30,6 @@ class Library {
   std::string error_;
 };
 
-}  // namespace neuron
+}  // namespace neuron_delegate
 
 #endif  // NEURON_DELEGATE_NATIVE_BASE_LIBRARY_H_

@@ -4,7 +4,7 @@
 
 #include "neuron_delegate/native/base/library.h"
 
-namespace neuron {
+namespace neuron_delegate {
 
 void Log(Severity severity, const std::string& line) {
   static constexpr char kTag[] = "NeuronDelegate";
@@ -20,4 +20,4 @@ void Log(Severity severity, const std::string& line) {
   std::fprintf(stderr, "%s: %s: %s\n", label, kTag, line.c_str());
 }
 
-}  // namespace neuron
+}  // namespace neuron_delegate

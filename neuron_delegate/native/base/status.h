@@ -7,7 +7,7 @@
 
 #include "neuron_delegate/native/base/str.h"
 
-namespace neuron {
+namespace neuron_delegate {
 
 class [[nodiscard]] Status {
  public:
@@ -27,7 +27,7 @@ Status Error(const Pieces&... pieces) {
   return Status(StrCat(pieces...));
 }
 
-}  // namespace neuron
+}  // namespace neuron_delegate
 
 #define NEURON_RETURN_IF_ERROR(expression)                          \
   do {                                                              \

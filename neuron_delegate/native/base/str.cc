@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-namespace neuron {
+namespace neuron_delegate {
 
 void AppendText(std::string& out, std::string_view text) { out += text; }
 
@@ -31,4 +31,4 @@ std::vector<std::string_view> Split(std::string_view text, char separator) {
   return pieces;
 }
 
-}  // namespace neuron
+}  // namespace neuron_delegate

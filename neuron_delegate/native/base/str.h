@@ -7,7 +7,7 @@
 #include <type_traits>
 #include <vector>
 
-namespace neuron {
+namespace neuron_delegate {
 
 void AppendText(std::string& out, std::string_view text);
 void AppendInteger(std::string& out, long long value);
@@ -56,6 +56,6 @@ inline bool StartsWith(std::string_view text, std::string_view prefix) {
   return text.substr(0, prefix.size()) == prefix;
 }
 
-}  // namespace neuron
+}  // namespace neuron_delegate
 
 #endif  // NEURON_DELEGATE_NATIVE_BASE_STR_H_
