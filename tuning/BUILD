@@ -1,0 +1,1 @@
+exports_files(["performance_locks.yaml"])
