@@ -1,4 +1,6 @@
-"""Names and booleans as people type them."""
+"""Names, booleans and versions as people type them."""
+
+import re
 
 _BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
@@ -15,3 +17,8 @@ def parse_bool(text: str) -> bool:
     if fold(text) not in _BOOLEANS:
         raise ValueError(text)
     return _BOOLEANS[fold(text)]
+
+
+def version_numbers(version: str) -> list[int]:
+    """The major and minor numbers, for comparing: a patch release adds no feature."""
+    return [int(each) for each in re.findall(r"\d+", version)[:2]]

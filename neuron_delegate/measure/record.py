@@ -5,18 +5,10 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
+from neuron_delegate.backends.config import Config as Config
 from neuron_delegate.device.base import DeviceInfo, Sensors
 
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Config:
-    """One way of running a model. Options are text, as `--option` takes them."""
-
-    backend: str
-    options: Mapping[str, str] = field(default_factory=dict)
-    fallback: tuple[str, ...] = ()  # Why this backend stands in for the one that was wanted.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,65 @@
+"""The interface of a backend: one way of running a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from neuron_delegate.backends.hardware import Hardware
+from neuron_delegate.backends.options import Option, checked
+from neuron_delegate.paths import TUNING
+
+
+@dataclass(frozen=True)
+class Match:
+    """Whether a backend can run on some hardware."""
+
+    available: bool
+    reason: str = ""
+    accelerators: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What the runner is told to load. Paths are those on the device."""
+
+    type: Literal["cpu", "xnnpack", "gpu", "external", "nnfw"]
+    library: str = ""
+    options: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+class Backend(ABC):
+    """Subclass this, and name the class in the entry point group `neuron_delegate.backends`."""
+
+    name: str
+    summary: str
+    options: Sequence[Option] = ()
+
+    @abstractmethod
+    def match(self, hardware: Hardware, options: Mapping[str, str] | None = None) -> Match: ...
+
+    @abstractmethod
+    def engine(self, hardware: Hardware, options: Mapping[str, str]) -> Engine:
+        """`options` are checked, and hold only what was set."""
+
+    @property
+    def space(self) -> Path | None:
+        """The YAML file of its search space, if it has one."""
+        path = TUNING / "spaces" / f"{self.name}.yaml"
+        return path if path.is_file() else None
+
+    def checked(self, options: Mapping[str, str]) -> dict[str, str]:
+        return checked(self.options, options)
+
+    def with_defaults(self, options: Mapping[str, str]) -> dict[str, str]:
+        return {**{option.name: option.default for option in self.options}, **options}
+
+    def caching(self, folder: str) -> Mapping[str, str]:
+        """The options that keep compilations in `folder`, if it can."""
+        return {}
+
+    def ran_as(self, reported: str) -> str:
+        """The backend that really ran, given the runtime that our delegate says it used."""
+        return self.name

@@ -1,0 +1,120 @@
+"""A device with a build on it: runs the runner there, and learns what the device offers."""
+
+import signal
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from neuron_delegate.device.base import Completed, Device
+from neuron_delegate.errors import DeviceError, InputError
+from neuron_delegate.toolchain.build import Build
+
+T = TypeVar("T")
+
+_RESULT_MARK = "neuron_runner result "  # Vendor libraries print to standard output too.
+_PROBE_TIMEOUT_S = 30
+_LOG_LINES = 3
+
+
+@dataclass(frozen=True)
+class Attempt:
+    library: str = ""
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class RuntimeProbe:
+    library: str = ""  # Empty if none loaded.
+    tried: tuple[Attempt, ...] = ()
+    version: str = ""
+    accelerators: tuple[str, ...] = ()
+    error: str = ""  # Why it is unusable; empty if it is usable.
+
+
+@dataclass(frozen=True)
+class Probe:
+    neuron: RuntimeProbe
+    nnapi: RuntimeProbe
+    locks: Attempt = field(default_factory=Attempt)
+    hardware_buffers: bool = False
+
+
+def parse_result(stdout: str, kind: type[T]) -> T | None:
+    """The runner's result, or None if it did not print a whole one."""
+    try:
+        return msgspec.json.decode(stdout.rpartition(_RESULT_MARK)[2].partition("\n")[0], type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
+def last_words(done: Completed) -> str:
+    """The end of a program's log, where the cause of a failure usually is."""
+    lines = (line.strip() for line in done.stderr.splitlines())
+    telling = [line for line in lines if line and not line.startswith("INFO:")]
+    return "; ".join(telling[-_LOG_LINES:])
+
+
+def how_it_ended(done: Completed) -> str:
+    if done.timed_out:
+        ending = "the runner passed its deadline and was killed"
+    elif done.status - 128 in set(signal.Signals):
+        ending = f"the runner died of {signal.Signals(done.status - 128).name}"
+    else:
+        ending = f"the runner ended with status {done.status} and no result"
+    return f"{ending}: {last_words(done)}".removesuffix(": ")
+
+
+class Hardware:
+    def __init__(self, device: Device, build: Build) -> None:
+        if build.target != device.info.target:
+            raise InputError(
+                f"{device.name} needs a build for {device.info.target}; "
+                f"{build.folder} is for {build.target}"
+            )
+        self.device = device
+        self.build = build
+        self._placed: set[str] = set()
+
+    def place(self, files: Mapping[str, Path]) -> list[str]:
+        """Pushes files whose names follow from their content. Returns their paths on the device."""
+        if missing := {name: path for name, path in files.items() if name not in self._placed}:
+            self.device.push(missing)
+            self._placed.update(missing)
+        return [str(self.device.workdir / name) for name in files]
+
+    def built(self, file: Path) -> str:
+        """The path on the device of one of the build's files."""
+        usual = (file, self.build.runner, self.build.delegate, self.build.tflite_library)
+        return self.place({f"builds/{self.build.id}/{each.name}": each for each in usual})[0]
+
+    def run(
+        self,
+        request: Iterable[tuple[str, object]],
+        timeout_s: float,
+        env: Mapping[str, str] | None = None,
+    ) -> Completed:
+        argv = [self.built(self.build.runner), *(f"{key}={value}" for key, value in request)]
+        # Options from the environment would change a result without showing in its record.
+        clean = {"MTKNN_ADAPTER_COMPILER_OPTIONS": ""}
+        return self.device.run(argv, timeout_s=timeout_s, env={**clean, **(env or {})})
+
+    @cached_property
+    def probe(self) -> Probe:
+        """What the delegate finds on the device."""
+        done = self.run([("probe", self.built(self.build.delegate))], _PROBE_TIMEOUT_S)
+        if probe := parse_result(done.stdout, Probe):
+            return probe
+        if error := self.load_error(self.built(self.build.delegate)):
+            raise DeviceError(f"{self.device.name} cannot load the delegate: {error}")
+        broken = RuntimeProbe(error=f"probing failed: {how_it_ended(done)}")
+        return Probe(broken, broken)
+
+    def load_error(self, library: str) -> str:
+        """Why the device's loader refuses a library; empty if it loads."""
+        done = self.run([("load", library)], _PROBE_TIMEOUT_S)
+        attempt = parse_result(done.stdout, Attempt)
+        return attempt.error if attempt else how_it_ended(done)

@@ -1,0 +1,76 @@
+"""What comes with TFLite: its plain kernels, XNNPACK and the GPU delegate."""
+
+from collections.abc import Mapping
+
+from neuron_delegate.backends.base import Backend, Engine, Match
+from neuron_delegate.backends.hardware import Hardware
+from neuron_delegate.backends.options import Boolean, Choice, Integer, Option
+from neuron_delegate.errors import InputError
+from neuron_delegate.text import version_numbers
+
+
+def threads(default: int) -> Option:
+    doc = "Threads to compute on; 0 is one for each core, up to four."
+    return Option("num_threads", str(default), doc, Integer(0, 64))
+
+
+class Cpu(Backend):
+    name = "cpu"
+    summary = "TFLite's plain kernels, with no delegate"
+    options: tuple[Option, ...] = (threads(1),)
+
+    def match(self, hardware: Hardware, options: Mapping[str, str] | None = None) -> Match:
+        return Match(True, f"part of TFLite {hardware.build.tflite_version}")
+
+    def engine(self, hardware: Hardware, options: Mapping[str, str]) -> Engine:
+        return Engine("cpu", options=self.with_defaults(options))
+
+
+class Xnnpack(Cpu):
+    name = "xnnpack"
+    summary = "the CPU, through TFLite's XNNPACK delegate"
+    options = (
+        threads(0),
+        Option("force_fp16", "false", "Compute float32 ops in half precision.", Boolean()),
+    )
+
+    def engine(self, hardware: Hardware, options: Mapping[str, str]) -> Engine:
+        version = hardware.build.tflite_version
+        if options.get("force_fp16") == "true" and version_numbers(version) < [2, 14]:
+            raise InputError(f"force_fp16 needs TFLite 2.14 or later; this build runs {version}")
+        return Engine("xnnpack", options=self.with_defaults(options))
+
+
+# The position of each name is its number in TfLiteGpuDelegateOptionsV2.
+_USAGES = Choice(("fast_single_answer", "sustained_speed"))
+_PRIORITIES = Choice(("auto", "max_precision", "min_latency", "min_memory_usage"))
+_GPU_APIS = Choice(("auto", "cl", "gl"))
+
+
+class Gpu(Backend):
+    name = "gpu"
+    summary = "TFLite's official GPU delegate"
+    options = (
+        Option("is_precision_loss_allowed", "false", "Allow half precision.", Boolean(), True),
+        Option("inference_preference", _USAGES.names[0], "How it will be used.", _USAGES, True),
+        Option("inference_priority1", "max_precision", "What matters most.", _PRIORITIES, True),
+        Option("inference_priority2", "auto", "What matters next.", _PRIORITIES, True),
+        Option("inference_priority3", "auto", "What matters least.", _PRIORITIES, True),
+        Option("gpu_backend", "auto", "Insist on OpenCL or on OpenGL.", _GPU_APIS, True),
+        Option("max_delegated_partitions", "1", "The most partitions.", Integer(1, 1000), True),
+    )
+
+    def match(self, hardware: Hardware, options: Mapping[str, str] | None = None) -> Match:
+        if hardware.build.gpu_delegate is None:
+            return Match(False, "the official GPU delegate is released for Android only")
+        error = hardware.load_error(hardware.built(hardware.build.gpu_delegate))
+        return Match(not error, error or f"part of TFLite {hardware.build.tflite_version}")
+
+    def engine(self, hardware: Hardware, options: Mapping[str, str]) -> Engine:
+        if hardware.build.gpu_delegate is None:
+            raise InputError(self.match(hardware).reason)
+        numbered = self.with_defaults(options)
+        for option in self.options:
+            if isinstance(option.kind, Choice):
+                numbered[option.name] = str(option.kind.names.index(numbered[option.name]))
+        return Engine("gpu", hardware.built(hardware.build.gpu_delegate), numbered)
