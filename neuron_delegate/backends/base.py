@@ -56,6 +56,10 @@ class Backend(ABC):
     def with_defaults(self, options: Mapping[str, str]) -> dict[str, str]:
         return {**{option.name: option.default for option in self.options}, **options}
 
+    def half_precision(self, options: Mapping[str, str]) -> bool:
+        """Whether these options let float32 be computed in 16 bits, which widens the gate."""
+        return False
+
     def caching(self, folder: str) -> Mapping[str, str]:
         """The options that keep compilations in `folder`, if it can."""
         return {}

@@ -27,6 +27,10 @@ class Neuron(Backend):
     def engine(self, hardware: Hardware, options: Mapping[str, str]) -> Engine:
         return Engine("external", hardware.built(hardware.build.delegate), options)
 
+    def half_precision(self, options: Mapping[str, str]) -> bool:
+        relaxed = "--relax-fp32" in options.get("compile_options", "")
+        return relaxed or options.get("allow_fp16") == "true"
+
     def caching(self, folder: str) -> Mapping[str, str]:
         return {"cache_dir": folder}
 

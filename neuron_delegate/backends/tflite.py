@@ -40,6 +40,9 @@ class Xnnpack(Cpu):
             raise InputError(f"force_fp16 needs TFLite 2.14 or later; this build runs {version}")
         return Engine("xnnpack", options=self.with_defaults(options))
 
+    def half_precision(self, options: Mapping[str, str]) -> bool:
+        return options.get("force_fp16") == "true"
+
 
 # The position of each name is its number in TfLiteGpuDelegateOptionsV2.
 _USAGES = Choice(("fast_single_answer", "sustained_speed"))
@@ -74,3 +77,8 @@ class Gpu(Backend):
             if isinstance(option.kind, Choice):
                 numbered[option.name] = str(option.kind.names.index(numbered[option.name]))
         return Engine("gpu", hardware.built(hardware.build.gpu_delegate), numbered)
+
+    def half_precision(self, options: Mapping[str, str]) -> bool:
+        full = self.with_defaults(options)
+        exact = full["inference_priority1"] == "max_precision"
+        return full["is_precision_loss_allowed"] == "true" or not exact

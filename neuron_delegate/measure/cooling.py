@@ -18,6 +18,10 @@ _POLL_S = 0.5
 _STALL_S = 10  # A device that has not lost half a degree in this time is as cool as it gets.
 
 
+class BatteryError(DeviceError):
+    """Going on would harm the battery, or run it flat."""
+
+
 class Thermostat:
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -66,6 +70,6 @@ class Thermostat:
     def _check_battery(self) -> None:
         name, now = self._device.name, self._latest
         if now.battery_c is not None and now.battery_c >= HOT_BATTERY_C:
-            raise DeviceError(f"the battery of {name} is at {now.battery_c:g} °C; let it cool")
+            raise BatteryError(f"the battery of {name} is at {now.battery_c:g} °C; let it cool")
         if now.battery_percent is not None and now.battery_percent < EMPTY_BATTERY_PERCENT:
-            raise DeviceError(f"the battery of {name} is at {now.battery_percent:g}%; charge it")
+            raise BatteryError(f"the battery of {name} is at {now.battery_percent:g}%; charge it")

@@ -62,6 +62,7 @@ class Refusal:
     op: str
     kind: str
     reason: str
+    subgraph: int = 0
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ class Workload:
     model: Model
     inputs: Sequence[InputSet]  # All of one shape. The first is the one that is timed.
     tolerance: float | None = None  # As a share of each output's largest value.
+    inputs_path: Path | None = None
 
     @classmethod
     def load(
@@ -27,4 +28,4 @@ class Workload:
             raise InputError(f"the tolerance is a share, from 0 to below 1, not {tolerance}")
         loaded = Model.load(as_tflite(model) if model else sample_model())
         sets = load_inputs(inputs, loaded.inputs) if inputs else seeded_inputs(loaded.inputs)
-        return cls(loaded, sets, tolerance)
+        return cls(loaded, sets, tolerance, inputs)

@@ -1,0 +1,40 @@
+// neuron_runner only loads, runs, times and prints. Every judgement is made on the host.
+#include <cstdio>
+
+#include "neuron_delegate/native/runner/engine.h"
+#include "neuron_delegate/native/runner/trial.h"
+
+namespace neuron::runner {
+namespace {
+
+constexpr int kProtocol = 1;  // A build can be kept for months, so the host says what it speaks.
+
+Status Answer(const Request& request, Json& result) {
+  if (const std::string name = request.Text("load"); !name.empty()) {
+    result = Json::Object().Set("library", name).Set("error", Library(name).error());
+  } else if (const std::string delegate = request.Text("probe"); !delegate.empty()) {
+    const char* (*probe)();
+    NEURON_RETURN_IF_ERROR(Require(Library(delegate), "TfLiteNeuronDelegateProbe", probe));
+    result = Json::Raw(probe());
+  } else if (request.Integer("protocol") == kProtocol) {
+    result = RunTrial(request);
+  } else {
+    return Error("this runner is started by neuron-delegate, and speaks protocol ", kProtocol);
+  }
+  return {};
+}
+
+}  // namespace
+}  // namespace neuron::runner
+
+int main(int argc, char** argv) {
+  neuron::Json result;
+  const neuron::runner::Request request({argv + 1, argv + argc});
+  if (const neuron::Status status = neuron::runner::Answer(request, result); !status.ok()) {
+    std::fprintf(stderr, "%s\n", status.message().c_str());
+    return 2;
+  }
+  // Vendor libraries print to standard output too, and some crash in their exit handlers.
+  std::printf("\nneuron_runner result %s\n", result.text().c_str());
+  return std::fflush(stdout) != 0;
+}

@@ -1,0 +1,211 @@
+#include "neuron_delegate/native/runner/trial.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <functional>
+#include <thread>
+
+#include "neuron_delegate/native/runner/engine.h"
+
+namespace neuron::runner {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Microseconds = std::chrono::duration<double, std::micro>;
+using File = std::unique_ptr<FILE, int (*)(FILE*)>;
+
+constexpr size_t kFewestRuns = 5;
+constexpr size_t kRunsBeforeGivingUp = 8;
+constexpr size_t kMostSamples = 1 << 14;  // A longer run keeps every second one, and so on.
+constexpr int kMostOddOutputs = 4;
+
+double MicrosecondsSince(Clock::time_point start) {
+  return Microseconds(Clock::now() - start).count();
+}
+
+File Open(const std::string& path, const char* mode) {
+  return {std::fopen(path.c_str(), mode), std::fclose};
+}
+
+void MakeFolders(const std::string& path) {
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    mkdir(path.substr(0, end).c_str(), 0700);
+  }
+}
+
+// getrusage would count the memory of the program that started us.
+Json PeakMemoryKb() {
+  const File status = Open("/proc/self/status", "r");
+  long kb;
+  for (char line[256]; status && std::fgets(line, sizeof line, status.get());) {
+    if (std::sscanf(line, "VmHWM: %ld", &kb) == 1) return kb;
+  }
+  return {};
+}
+
+class Trial {
+ public:
+  explicit Trial(const Request& request)
+      : request_(request),
+        engine_(request.Text("engine") == "nnfw" ? MakeNnfwEngine() : MakeTfLiteEngine()),
+        known_(request.All("known")) {
+    for (const std::string& text : request.All("shape")) {
+      Shape& shape = shapes_.emplace_back();
+      for (const auto size : Split(text, ',')) shape.push_back(std::atoi(size.data()));
+    }
+  }
+
+  Json Run() {
+    const Status status = Steps();
+    if (!status.ok()) result_.Set("error", status.message()).Set("stage", stage_);
+    result_.Set("answers", answers_).Set("peak_memory_kb", PeakMemoryKb());
+    engine_->Describe(result_);
+    return result_;
+  }
+
+ private:
+  Status Steps() {
+    for (const std::string& folder : request_.All("mkdir")) MakeFolders(folder);
+    const auto start = Clock::now();
+    NEURON_RETURN_IF_ERROR(engine_->Prepare(request_, shapes_));
+    const double prepare_us = MicrosecondsSince(start);
+    stage_ = "run";
+    for (int set = 0; set < request_.Integer("sets"); ++set) {
+      NEURON_RETURN_IF_ERROR(Check(set, "before"));
+      if (set == 0) result_.Set("startup_us", prepare_us + latest_us_);
+    }
+    if (request_.Integer("runs") > 0) NEURON_RETURN_IF_ERROR(Time());
+    for (int set = 0; set < request_.Integer("sets_after"); ++set) {
+      NEURON_RETURN_IF_ERROR(Check(set, "after"));
+    }
+    return saved_ && std::fflush(saved_.get()) != 0 ? FileError("outputs") : Status();
+  }
+
+  Status Check(int set, const char* when) {
+    NEURON_RETURN_IF_ERROR(ReadInputs(set));
+    NEURON_RETURN_IF_ERROR(Infer());
+    return Record(set, when);
+  }
+
+  Status Time() {
+    const size_t runs = request_.Integer("runs");
+    const double duration_us = request_.Number("duration_s") * 1e6;
+    const double limit_us = request_.Number("limit_s") * 1e6;
+    const double give_up_us = request_.Number("give_up_above_us");
+    const auto period =
+        std::chrono::nanoseconds(static_cast<long long>(request_.Number("period_ns")));
+    NEURON_RETURN_IF_ERROR(ReadInputs(0));
+    std::vector<double> samples;
+    std::string usual;
+    size_t count = 0, stride = 1;
+    int odd_outputs = 0;
+    const auto start = Clock::now();
+    for (auto due = start;; due = std::max(due + period, Clock::now())) {
+      if (period.count() > 0) std::this_thread::sleep_until(due);
+      NEURON_RETURN_IF_ERROR(Infer());
+      if (count % stride == 0) samples.push_back(latest_us_);
+      if (samples.size() == kMostSamples) {
+        for (size_t i = 0; i < kMostSamples / 2; ++i) samples[i] = samples[2 * i];
+        samples.resize(kMostSamples / 2);
+        stride *= 2;
+      }
+      if (count == 0) usual = outputs_;
+      if (count == 0 || (outputs_ != usual && odd_outputs++ < kMostOddOutputs)) {
+        NEURON_RETURN_IF_ERROR(Record(0, "during"));
+      }
+      if (++count == kRunsBeforeGivingUp && give_up_us > 0 &&
+          *std::min_element(samples.begin(), samples.end()) > give_up_us) {
+        result_.Set("stopped_early", true);
+        break;
+      }
+      const double elapsed_us = MicrosecondsSince(start);
+      const bool enough = count >= runs || (count >= kFewestRuns && elapsed_us >= limit_us);
+      if (enough && elapsed_us >= duration_us) break;
+    }
+    result_.Set("samples_us", samples).Set("busy_us", MicrosecondsSince(start));
+    return {};
+  }
+
+  Status ReadInputs(int set) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < shapes_.size(); ++i) bytes += engine_->Input(i).bytes;
+    if (bytes != request_.Number("set_bytes")) {
+      return Error("the engine takes ", bytes, " bytes of input, not ", request_.Text("set_bytes"));
+    }
+    inputs_.resize(bytes);
+    const File file = Open(request_.Text("inputs"), "rb");
+    const bool read = file && fseeko(file.get(), bytes * set, SEEK_SET) == 0 &&
+                      std::fread(inputs_.data(), 1, bytes, file.get()) == bytes;
+    return read ? Status() : FileError("inputs");
+  }
+
+  // The time covers what an app does for each inference: it writes the inputs and reads the
+  // outputs too. Otherwise uncached memory, which is slow only to touch, would look free.
+  Status Infer() {
+    engine_->ResetState();
+    const auto start = Clock::now();
+    const char* next = inputs_.data();
+    for (size_t i = 0; i < shapes_.size(); ++i) {
+      const Buffer input = engine_->Input(i);
+      std::copy_n(next, input.bytes, static_cast<char*>(input.data));
+      next += input.bytes;
+    }
+    NEURON_RETURN_IF_ERROR(engine_->Invoke());
+    outputs_.clear();
+    for (size_t i = 0, count = engine_->OutputCount(); i < count; ++i) {
+      const Buffer output = engine_->Output(i);
+      if (output.data != nullptr) outputs_.append(static_cast<char*>(output.data), output.bytes);
+    }
+    latest_us_ = MicrosecondsSince(start);
+    return {};
+  }
+
+  // Lists the latest outputs by their digest, and saves them unless the host has seen the same.
+  Status Record(int set, const char* when) {
+    std::vector<Shape> shapes;
+    for (size_t i = 0; i < engine_->OutputCount(); ++i) shapes.push_back(engine_->OutputShape(i));
+    const std::hash<std::string> hash;
+    const std::string digest = StrCat(hash(outputs_), "_", hash(Json(shapes).text()));
+    const std::string key = StrCat(set, ":", digest);
+    Json answer = Json::Object().Set("example", set).Set("when", when).Set("digest", digest);
+    if (std::find(known_.begin(), known_.end(), key) == known_.end()) {
+      known_.push_back(key);
+      if (!saved_) saved_ = Open(request_.Text("outputs"), "wb");
+      if (!saved_ ||
+          std::fwrite(outputs_.data(), 1, outputs_.size(), saved_.get()) != outputs_.size()) {
+        return FileError("outputs");
+      }
+      answer.Set("saved", Json::Object().Set("bytes", outputs_.size()).Set("shapes", shapes));
+    }
+    answers_.Add(answer);
+    return {};
+  }
+
+  Status FileError(const char* key) {
+    stage_ = "files";
+    return Error(request_.Text(key), ": ", std::strerror(errno));
+  }
+
+  const Request& request_;
+  const std::unique_ptr<Engine> engine_;
+  std::vector<std::string> known_;
+  std::vector<Shape> shapes_;
+  std::string inputs_, outputs_;  // Every tensor's bytes, end to end.
+  File saved_{nullptr, std::fclose};
+  double latest_us_ = 0;
+  const char* stage_ = "prepare";
+  Json answers_ = Json::Array();
+  Json result_ = Json::Object();
+};
+
+}  // namespace
+
+Json RunTrial(const Request& request) { return Trial(request).Run(); }
+
+}  // namespace neuron::runner

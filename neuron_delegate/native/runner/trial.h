@@ -1,0 +1,15 @@
+// One measurement: prepare, run every input set, time the first, and run some sets again.
+#ifndef NEURON_DELEGATE_NATIVE_RUNNER_TRIAL_H_
+#define NEURON_DELEGATE_NATIVE_RUNNER_TRIAL_H_
+
+#include "neuron_delegate/native/base/json.h"
+#include "neuron_delegate/native/runner/request.h"
+
+namespace neuron::runner {
+
+// measure/runner.py writes the request and reads the result, and describes both.
+Json RunTrial(const Request& request);
+
+}  // namespace neuron::runner
+
+#endif  // NEURON_DELEGATE_NATIVE_RUNNER_TRIAL_H_
