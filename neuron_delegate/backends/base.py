@@ -8,6 +8,7 @@ from typing import Literal
 
 from neuron_delegate.backends.hardware import Hardware
 from neuron_delegate.backends.options import Option, checked
+from neuron_delegate.device.socs import Identity
 from neuron_delegate.paths import TUNING
 
 
@@ -18,6 +19,15 @@ class Match:
     available: bool
     reason: str = ""
     accelerators: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A vendor backend's word on one of its maker's chips. With no reason, it is supported."""
+
+    reason: str = ""
+    refused: bool = False
+    fallback: tuple[str, ...] = ()  # Where to go on instead.
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,7 @@ class Backend(ABC):
     name: str
     summary: str
     options: Sequence[Option] = ()
+    fallback: tuple[str, ...] = ()  # What stands in by default where it is not available.
 
     @abstractmethod
     def match(self, hardware: Hardware, options: Mapping[str, str] | None = None) -> Match: ...
@@ -43,6 +54,14 @@ class Backend(ABC):
     @abstractmethod
     def engine(self, hardware: Hardware, options: Mapping[str, str]) -> Engine:
         """`options` are checked, and hold only what was set."""
+
+    def claim(self, chip: Identity) -> Verdict | None:
+        """None unless this is the backend of the chip's maker."""
+        return None
+
+    def falling_back_to(self, order: Sequence[str] | None) -> Mapping[str, str]:
+        """The options that hold a fallback inside the engine to the user's order."""
+        return {}
 
     @property
     def space(self) -> Path | None:
@@ -55,6 +74,10 @@ class Backend(ABC):
 
     def with_defaults(self, options: Mapping[str, str]) -> dict[str, str]:
         return {**{option.name: option.default for option in self.options}, **options}
+
+    def passed(self, options: Mapping[str, str]) -> Mapping[str, str]:
+        """The options as an external delegate is given them."""
+        return options
 
     def half_precision(self, options: Mapping[str, str]) -> bool:
         """Whether these options let float32 be computed in 16 bits, which widens the gate."""

@@ -36,8 +36,10 @@ class External(Backend):
         return Match(not error, error or f"{Path(library).name} loads")
 
     def engine(self, hardware: Hardware, options: Mapping[str, str]) -> Engine:
-        passed = {name: value for name, value in options.items() if name != "library"}
-        return Engine("external", self.library(hardware, options), passed)
+        return Engine("external", self.library(hardware, options), self.passed(options))
+
+    def passed(self, options: Mapping[str, str]) -> Mapping[str, str]:
+        return {name: value for name, value in options.items() if name != "library"}
 
 
 class Vivante(External):

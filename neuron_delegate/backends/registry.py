@@ -4,11 +4,12 @@ import functools
 import logging
 from collections.abc import Mapping
 
-from neuron_delegate.backends.base import Backend
+from neuron_delegate.backends.base import Backend, Verdict
 from neuron_delegate.backends.external import External, Nnfw, Vivante
 from neuron_delegate.backends.hardware import Hardware
 from neuron_delegate.backends.neuron import Neuron, Nnapi
 from neuron_delegate.backends.tflite import Cpu, Gpu, Xnnpack
+from neuron_delegate.device.socs import Identity
 from neuron_delegate.errors import InputError, unknown
 from neuron_delegate.text import fold
 
@@ -42,3 +43,11 @@ def get(name: str) -> Backend:
 
 def available(hardware: Hardware) -> list[Backend]:
     return [backend for backend in every().values() if backend.match(hardware).available]
+
+
+def claim(chip: Identity) -> tuple[Backend, Verdict] | None:
+    """The backend of the chip's maker, with its verdict."""
+    for backend in every().values():
+        if verdict := backend.claim(chip):
+            return backend, verdict
+    return None

@@ -32,8 +32,8 @@ constexpr int64_t kGpuEnableQuantized = 1;
 template <typename... Arguments>
 Status Create(const Library& library, const char* create_name, const char* destroy_name,
               Delegate& delegate, Arguments... arguments) {
-  TfLiteDelegate* (*create)(Arguments...);
-  void (*destroy)(TfLiteDelegate*);
+  TfLiteDelegate* (*create)(Arguments...) = nullptr;
+  void (*destroy)(TfLiteDelegate*) = nullptr;
   NEURON_RETURN_IF_ERROR(Require(library, create_name, create));
   NEURON_RETURN_IF_ERROR(Require(library, destroy_name, destroy));
   delegate.handle = {create(arguments...), destroy};

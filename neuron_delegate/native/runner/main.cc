@@ -13,7 +13,7 @@ Status Answer(const Request& request, Json& result) {
   if (const std::string name = request.Text("load"); !name.empty()) {
     result = Json::Object().Set("library", name).Set("error", Library(name).error());
   } else if (const std::string delegate = request.Text("probe"); !delegate.empty()) {
-    const char* (*probe)();
+    const char* (*probe)() = nullptr;
     NEURON_RETURN_IF_ERROR(Require(Library(delegate), "TfLiteNeuronDelegateProbe", probe));
     result = Json::Raw(probe());
   } else if (request.Integer("protocol") == kProtocol) {

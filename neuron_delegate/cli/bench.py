@@ -1,0 +1,125 @@
+"""`bench`: measures one configuration, or compares every backend."""
+
+from __future__ import annotations
+
+import argparse
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neuron_delegate.cli import arguments
+from neuron_delegate.cli.output import Output, table
+from neuron_delegate.errors import DeviceError, Error, InputError
+
+if TYPE_CHECKING:
+    from neuron_delegate.measure.record import Measurement
+    from neuron_delegate.measure.survey import Survey
+
+_VIRTUAL = "These timings are from a virtual phone. They say nothing about real hardware."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    count, number = arguments.positive(int), arguments.positive(float)
+    parser.add_argument("model", type=Path, nargs="?", help="default: a small generated model")
+    arguments.add_setup(parser)
+    arguments.add_backend(parser)
+    parser.add_argument("--config", type=Path, metavar="FILE", help="a tuned.yaml to measure")
+    arguments.add_workload(parser)
+    parser.add_argument("--runs", type=count, help="timed inferences (default: 50, or 5 s of them)")
+    parser.add_argument("--sustained", type=number, metavar="SECONDS", help="run for this long, and report the steady end")
+    parser.add_argument("--fps", type=number, help="start inferences at this rate")
+    parser.add_argument("--rounds", type=count, default=3, help="for --backend all (default: 3)")
+
+
+def run(args: argparse.Namespace, output: Output) -> int:
+    from neuron_delegate import api
+
+    options = arguments.options(args)
+    workload = api.Workload.load(args.model, args.inputs, args.tolerance)
+    plan = api.Plan(
+        runs=args.runs or api.Plan.runs,
+        limit_s=float("inf") if args.runs else api.Plan.limit_s,
+        duration_s=args.sustained or (0 if args.runs else api.BENCH_PLAN.duration_s),
+        sustained=bool(args.sustained),
+        fps=args.fps,
+    )
+    setup = arguments.setup(args)
+    if args.backend == "all":
+        if args.config:
+            raise InputError("--config names one backend, so it does not go with --backend all")
+        survey = api.compare(workload, setup, options=options, plan=plan, rounds=args.rounds)
+        output.result(survey, _survey_text(survey))
+        # That some backend refuses a model is an answer, not a failure.
+        return max(_status(each) * (each.outcome != "refused") for each in survey.results)
+    result = api.bench(
+        workload,
+        setup,
+        backend=args.backend,
+        fallback=args.fallback,
+        options=options,
+        tuned=args.config,
+        plan=plan,
+    )
+    output.result(result, _text(result))
+    return _status(result)
+
+
+def _status(result: Measurement) -> int:
+    return {"ok": 0, "lost": DeviceError.exit_status}.get(result.outcome, Error.exit_status)
+
+
+def _ms(microseconds: float | None) -> str | None:
+    return None if microseconds is None else f"{microseconds / 1000:.4g} ms"
+
+
+def _figures(result: Measurement) -> dict[str, str | None]:
+    latency, total, on_cpu = result.latency_us, result.nodes_total, result.nodes_on_cpu
+    passed = f"agrees ({result.accuracy.worst:.0%} of tolerance)" if result.accuracy.passed else None
+    return {
+        "median": _ms(latency and latency.median),
+        "p90": _ms(latency and latency.p90),
+        "start-up": _ms(result.startup_us),
+        "memory": f"{result.peak_memory_kb / 1024:.0f} MB" if result.peak_memory_kb else None,
+        "accuracy": "WRONG" if result.outcome == "wrong" else passed,
+        "delegated": None if total is None or on_cpu is None else f"{total - on_cpu}/{total}",
+        "partitions": None if result.partitions is None else str(result.partitions),
+    }
+
+
+def _remarks(result: Measurement) -> list[tuple[str, str]]:
+    refused = Counter(f"{each.op}: {each.reason}" for each in result.refusals)
+    return [
+        *([(result.outcome.value, result.error)] if result.error else []),
+        *(("fallback", reason) for reason in result.fallback),
+        *(("note", note) for note in result.notes),
+        *(("on the CPU", f"{count} × {reason}") for reason, count in refused.most_common(10)),
+    ]
+
+
+def _heading(result: Measurement) -> str:
+    device, build = result.device, result.build
+    return f"{result.model.name} on {device.model} ({device.serial}), TFLite {build.tflite}"
+
+
+def _text(result: Measurement) -> str:
+    accelerators = f" ({', '.join(result.accelerators)})" if result.accelerators else ""
+    rows = [
+        ("backend", result.backend + accelerators),
+        *(("option", f"{name}={value}") for name, value in result.options.items()),
+        *((name, value) for name, value in _figures(result).items() if value),
+        *_remarks(result),
+    ]
+    lines = [_heading(result), *(f"  {name:<11} {value}" for name, value in rows)]
+    return "\n".join(lines + [_VIRTUAL] * result.virtual)
+
+
+def _survey_text(survey: Survey) -> str:
+    first, rows, remarks = survey.results[0], [], []
+    for result in survey.results:
+        name = result.requested_backend
+        label = f"{name} (ran on {result.backend})" if result.fell_back else name
+        rows.append([label, *_figures(result).values()])
+        remarks += [f"{name}: {kind}: {text}" for kind, text in _remarks(result)]
+    remarks += [f"{name}: not available: {why}" for name, why in survey.unavailable.items()]
+    lines = [_heading(first), "", table(["backend", *_figures(first)], rows), "", *remarks]
+    return "\n".join(lines + [_VIRTUAL] * first.virtual)
