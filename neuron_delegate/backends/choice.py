@@ -74,6 +74,11 @@ def _generic(hardware: Hardware, order: Sequence[str], options: Mapping[str, str
     for backend in map(registry.get, order):
         if backend.match(hardware).available:
             chip = identify(device.properties).name
-            _log.info("%s: no vendor backend is for this chip (%s); using %s", device.name, chip, backend.name)
+            _log.info(
+                "%s: no vendor backend is for this chip (%s); using %s",
+                device.name,
+                chip,
+                backend.name,
+            )
             return Config(backend.name, backend.checked(options))
     raise DeviceError(f"{device.name} can run none of {', '.join(order)}")

@@ -45,7 +45,9 @@ class Neuron(_OurDelegate):
         for soc in chip.socs:
             if soc.support != "supported":
                 reason = f"{soc.name} is not supported: {soc.reason}"
-                return Verdict(reason, soc.support == "refused", (soc.fallback,) if soc.fallback else ())
+                return Verdict(
+                    reason, soc.support == "refused", (soc.fallback,) if soc.fallback else ()
+                )
         return Verdict()
 
     def match(self, hardware: Hardware, options: Mapping[str, str] | None = None) -> Match:

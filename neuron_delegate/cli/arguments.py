@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from neuron_delegate.errors import InputError
 from neuron_delegate.text import fold
-from neuron_delegate.toolchain.pins import DEFAULT_TF
+from neuron_delegate.toolchain.pins import DEFAULT_TENSORFLOW
 
 if TYPE_CHECKING:
     from neuron_delegate.measure.setup import Setup
@@ -34,7 +34,9 @@ def add_setup(parser: argparse.ArgumentParser) -> None:
         help="an adb serial, local, virtual or virtual:PROFILE (default: attached phones)",
     )
     parser.add_argument("--soc", help="the chip that the device must have, such as d1300")
-    parser.add_argument("--tf", default=DEFAULT_TF, help="TensorFlow pin (default: %(default)s)")
+    parser.add_argument(
+        "--tf", default=DEFAULT_TENSORFLOW, help="TensorFlow pin (default: %(default)s)"
+    )
     parser.add_argument("--build", type=Path, metavar="DIR", help="use what `build` wrote there")
 
 
@@ -80,7 +82,10 @@ def options(args: argparse.Namespace) -> dict[str, str]:
 
 def add_workload(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--inputs", type=Path, metavar="FILE", help="your own inputs, as npy or npz (default: seeded)"
+        "--inputs",
+        type=Path,
+        metavar="FILE",
+        help="your own inputs, as npy or npz (default: seeded)",
     )
     parser.add_argument(
         "--tolerance",

@@ -40,11 +40,23 @@ def run(args: argparse.Namespace, output: Output) -> int:
     if args.options:
         for backend in backends:
             described = (list(each.values()) for each in options[backend.name])
-            text.append(f"{backend.name}: {backend.summary}\n{table(['option', 'default', 'takes', ''], described)}")
+            text.append(f"{backend.name}: {backend.summary}")
+            text.append(table(["option", "default", "takes", ""], described))
     listing = [
-        {"name": each.name, "summary": each.summary, **asdict(matches[each.name]), "options": options[each.name]}
+        {
+            "name": each.name,
+            "summary": each.summary,
+            **asdict(matches[each.name]),
+            "options": options[each.name],
+        }
         for each in backends
     ]
-    data = {"device": hardware.device.info, "virtual": hardware.device.virtual, "default": default, "decision": decision, "backends": listing}
+    data = {
+        "device": hardware.device.info,
+        "virtual": hardware.device.virtual,
+        "default": default,
+        "decision": decision,
+        "backends": listing,
+    }
     output.result(data, "\n\n".join(text))
     return 0

@@ -26,7 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="a tuned.yaml to measure")
     arguments.add_workload(parser)
     parser.add_argument("--runs", type=count, help="timed inferences (default: 50, or 5 s of them)")
-    parser.add_argument("--sustained", type=number, metavar="SECONDS", help="run for this long, and report the steady end")
+    parser.add_argument(
+        "--sustained",
+        type=number,
+        metavar="SECONDS",
+        help="run for this long, and report the steady end",
+    )
     parser.add_argument("--fps", type=number, help="start inferences at this rate")
     parser.add_argument("--rounds", type=count, default=3, help="for --backend all (default: 3)")
 
@@ -74,10 +79,12 @@ def _ms(microseconds: float | None) -> str | None:
 
 def _figures(result: Measurement) -> dict[str, str | None]:
     latency, total, on_cpu = result.latency_us, result.nodes_total, result.nodes_on_cpu
-    passed = f"agrees ({result.accuracy.worst:.0%} of tolerance)" if result.accuracy.passed else None
+    passed = (
+        f"agrees ({result.accuracy.worst:.0%} of tolerance)" if result.accuracy.passed else None
+    )
     return {
-        "median": _ms(latency and latency.median),
-        "p90": _ms(latency and latency.p90),
+        "median": _ms(latency.median if latency else None),
+        "p90": _ms(latency.p90 if latency else None),
         "start-up": _ms(result.startup_us),
         "memory": f"{result.peak_memory_kb / 1024:.0f} MB" if result.peak_memory_kb else None,
         "accuracy": "WRONG" if result.outcome == "wrong" else passed,

@@ -27,7 +27,9 @@ class Gate:
             sets += [nudged(model, sets[seed % count], seed) for seed in range(_NUDGED_SETS)]
         runner = Runner(hardware, model, sets)
         fields: Fields = [("sets", len(sets)), ("sets_after", 1)]
-        done, result = runner.run(Engine("cpu", options={"num_threads": "1"}), fields, _CPU_TIMEOUT_S)
+        done, result = runner.run(
+            Engine("cpu", options={"num_threads": "1"}), fields, _CPU_TIMEOUT_S
+        )
         if result is None:
             raise DeviceError(f"{hardware.device.name} gave no CPU answers: {how_it_ended(done)}")
         if result.error:

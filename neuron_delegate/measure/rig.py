@@ -117,7 +117,9 @@ class Rig:
         if not accuracy.passed:
             return replace(record, outcome=Outcome.WRONG, error=accuracy.reason, accuracy=accuracy)
         if not gate.repeatable:
-            note = "the model keeps state that cannot be reset, so only its first answers are checked"
+            note = (
+                "the model keeps state that cannot be reset, so only its first answers are checked"
+            )
             record = _noted(record, note)
         if not after.temperatures_c:
             record = _noted(record, "the device gives no temperature, so it may have been hot")

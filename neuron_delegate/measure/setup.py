@@ -12,7 +12,7 @@ from neuron_delegate.errors import InputError
 from neuron_delegate.measure.rig import Rig
 from neuron_delegate.measure.workload import Workload
 from neuron_delegate.toolchain.build import Build, ensure_built
-from neuron_delegate.toolchain.pins import DEFAULT_TF
+from neuron_delegate.toolchain.pins import DEFAULT_TENSORFLOW
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Setup:
 
     devices: Sequence[str] = ()  # As --device takes them; empty for the attached phones.
     soc: str | None = None
-    tf: str = DEFAULT_TF
+    tf: str = DEFAULT_TENSORFLOW
     build: Path | None = None  # A folder that `build` wrote, in place of building.
 
     def build_for(self, device: Device) -> Build:

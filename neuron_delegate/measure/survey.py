@@ -54,7 +54,9 @@ def survey(rig: Rig, shares: Mapping[str, Mapping[str, str]], plan: Plan, rounds
 
     with tqdm(total=len(names) * rounds, disable=None, leave=False, unit="run") as progress:
         measured = alternate({name: partial(measure, name) for name in names}, rounds)
-    results = [failures.get(name) or sorted(measured[name], key=_rank)[rounds // 2] for name in names]
+    results = [
+        failures.get(name) or sorted(measured[name], key=_rank)[rounds // 2] for name in names
+    ]
     unavailable = {name: match.reason for name, match in matches.items() if not match.available}
     return Survey(sorted(results, key=_rank), unavailable)
 

@@ -28,7 +28,9 @@ def as_tflite(path: Path) -> Path:
     for source in sources:
         with source.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    converted = cache_dir() / "converted" / digest.hexdigest()[:16] / f"{path.resolve().stem}.tflite"
+    converted = (
+        cache_dir() / "converted" / digest.hexdigest()[:16] / f"{path.resolve().stem}.tflite"
+    )
     if not converted.exists():
         write_atomically(converted, _convert(path))
     _log.info("using %s, converted from %s", converted, path)

@@ -19,7 +19,9 @@ MAX_BYTES = 2 << 30  # A flatbuffer's own limit, and so that of every pinned run
 DETECTION = "TFLite_Detection_PostProcess"
 _STOCK_CUSTOM_OPS = {DETECTION, "AudioSpectrogram", "Mfcc", "NumericVerify"}
 _BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
-_TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
+_TYPE_NAMES = {
+    code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()
+}
 _QUANTIZED = (schema.TensorType.UINT8, schema.TensorType.INT8, schema.TensorType.INT16)
 # Ops whose output holds their first input's values.
 _CARRIERS = {"CAST", "EXPAND_DIMS", "RESHAPE", "SLICE", "SQUEEZE", "STRIDED_SLICE", "TRANSPOSE"}

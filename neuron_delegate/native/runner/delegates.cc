@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstdio>
 
-namespace neuron::runner {
+namespace neuron_delegate::runner {
 namespace {
 
 // Both structs only ever grow, and zero is the default of every field that came later.
@@ -94,4 +94,4 @@ int ThreadCount(const Request& options) {
   return count > 0 ? count : std::clamp<int>(sysconf(_SC_NPROCESSORS_ONLN), 1, 4);
 }
 
-}  // namespace neuron::runner
+}  // namespace neuron_delegate::runner

@@ -7,7 +7,7 @@
 #include "neuron_delegate/native/runner/engine.h"
 #include "tensorflow/lite/c/common.h"
 
-namespace neuron::runner {
+namespace neuron_delegate::runner {
 
 struct Delegate {
   std::unique_ptr<TfLiteDelegate, void (*)(TfLiteDelegate*)> handle{nullptr, nullptr};
@@ -20,6 +20,6 @@ Status CreateDelegate(const Request& request, const Library& tflite, Delegate& d
 // The option num_threads, where 0 is one for each core, up to four.
 int ThreadCount(const Request& options);
 
-}  // namespace neuron::runner
+}  // namespace neuron_delegate::runner
 
 #endif  // NEURON_DELEGATE_NATIVE_RUNNER_DELEGATES_H_

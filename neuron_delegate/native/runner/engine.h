@@ -12,7 +12,7 @@
 #include "neuron_delegate/native/base/status.h"
 #include "neuron_delegate/native/runner/request.h"
 
-namespace neuron::runner {
+namespace neuron_delegate::runner {
 
 using Shape = std::vector<int>;
 
@@ -49,6 +49,6 @@ Status Require(const Library& library, const std::string& symbol, Function*& fun
   return library.Find(symbol, function) ? Status() : Error("the library has no ", symbol);
 }
 
-}  // namespace neuron::runner
+}  // namespace neuron_delegate::runner
 
 #endif  // NEURON_DELEGATE_NATIVE_RUNNER_ENGINE_H_

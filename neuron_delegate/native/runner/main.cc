@@ -4,7 +4,7 @@
 #include "neuron_delegate/native/runner/engine.h"
 #include "neuron_delegate/native/runner/trial.h"
 
-namespace neuron::runner {
+namespace neuron_delegate::runner {
 namespace {
 
 constexpr int kProtocol = 1;  // A build can be kept for months, so the host says what it speaks.
@@ -25,12 +25,13 @@ Status Answer(const Request& request, Json& result) {
 }
 
 }  // namespace
-}  // namespace neuron::runner
+}  // namespace neuron_delegate::runner
 
 int main(int argc, char** argv) {
-  neuron::Json result;
-  const neuron::runner::Request request({argv + 1, argv + argc});
-  if (const neuron::Status status = neuron::runner::Answer(request, result); !status.ok()) {
+  neuron_delegate::Json result;
+  const neuron_delegate::runner::Request request({argv + 1, argv + argc});
+  if (const neuron_delegate::Status status = neuron_delegate::runner::Answer(request, result);
+      !status.ok()) {
     std::fprintf(stderr, "%s\n", status.message().c_str());
     return 2;
   }

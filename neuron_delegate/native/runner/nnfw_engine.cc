@@ -5,7 +5,7 @@
 
 #include "neuron_delegate/native/runner/engine.h"
 
-namespace neuron::runner {
+namespace neuron_delegate::runner {
 namespace {
 
 struct TensorInfo {
@@ -108,4 +108,4 @@ class NnfwEngine : public Engine {
 
 std::unique_ptr<Engine> MakeNnfwEngine() { return std::make_unique<NnfwEngine>(); }
 
-}  // namespace neuron::runner
+}  // namespace neuron_delegate::runner

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace neuron::runner {
+namespace neuron_delegate::runner {
 
 class Request {
  public:
@@ -46,6 +46,6 @@ class Request {
   std::vector<Field> fields_;
 };
 
-}  // namespace neuron::runner
+}  // namespace neuron_delegate::runner
 
 #endif  // NEURON_DELEGATE_NATIVE_RUNNER_REQUEST_H_

@@ -2,7 +2,7 @@
 #include "neuron_delegate/native/runner/delegates.h"
 #include "neuron_delegate/native/runner/engine.h"
 
-namespace neuron::runner {
+namespace neuron_delegate::runner {
 namespace {
 
 // Declared here because the c_api.h of later releases includes headers that they leave out.
@@ -165,4 +165,4 @@ class TfLiteEngine : public Engine {
 
 std::unique_ptr<Engine> MakeTfLiteEngine() { return std::make_unique<TfLiteEngine>(); }
 
-}  // namespace neuron::runner
+}  // namespace neuron_delegate::runner

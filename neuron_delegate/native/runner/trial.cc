@@ -12,7 +12,7 @@
 
 #include "neuron_delegate/native/runner/engine.h"
 
-namespace neuron::runner {
+namespace neuron_delegate::runner {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -208,4 +208,4 @@ class Trial {
 
 Json RunTrial(const Request& request) { return Trial(request).Run(); }
 
-}  // namespace neuron::runner
+}  // namespace neuron_delegate::runner

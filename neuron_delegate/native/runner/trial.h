@@ -5,11 +5,11 @@
 #include "neuron_delegate/native/base/json.h"
 #include "neuron_delegate/native/runner/request.h"
 
-namespace neuron::runner {
+namespace neuron_delegate::runner {
 
 // measure/runner.py writes the request and reads the result, and describes both.
 Json RunTrial(const Request& request);
 
-}  // namespace neuron::runner
+}  // namespace neuron_delegate::runner
 
 #endif  // NEURON_DELEGATE_NATIVE_RUNNER_TRIAL_H_
