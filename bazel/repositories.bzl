@@ -22,8 +22,15 @@ def _tflite_impl(ctx):
 
 _tflite = repository_rule(_tflite_impl)
 
+def _cross_tools_impl(ctx):
+    prefix = ctx.getenv("NEURON_CROSS_PREFIX", "/set-NEURON_CROSS_PREFIX-or-use-tools/bazel.py/")
+    ctx.file("BUILD")
+    ctx.file("path.bzl", "CROSS_PREFIX = %r\n" % prefix)
+
+_cross_tools = repository_rule(_cross_tools_impl)
+
 def neuron_repositories(name = "tflite"):
-    """Declares the pinned TensorFlow Lite, and what Bazel would otherwise download.
+    """Declares TensorFlow Lite, the cross-compiler's path, and what Bazel would otherwise download.
 
     Args:
       name: the repository that holds TensorFlow Lite's headers.
@@ -36,4 +43,5 @@ def neuron_repositories(name = "tflite"):
         "BUILD": "",
         "bzl_library.bzl": "def bzl_library(**_):\n    pass\n",
     })
+    _cross_tools(name = "cross_tools")
     _tflite(name = name)

@@ -1,12 +1,26 @@
 #!/usr/bin/env python3
-"""Runs the pinned Bazel with the pinned TensorFlow Lite: tools/bazel.py build //..."""
+"""Runs the pinned Bazel as `neuron-delegate build` does: tools/bazel.py build //:dist"""
 
 import os
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-from neuron_delegate.toolchain import bazel
+sys.path[:0] = [str(Path(__file__).resolve().parent.parent)]
+try:
+    from neuron_delegate.errors import Error
+    from neuron_delegate.toolchain import bazel, targets
+except ModuleNotFoundError:
+    import _bootstrap
 
-words = [*bazel.command(sys.argv[1]), *sys.argv[2:]]
-os.execv(words[0], words)
+    _bootstrap.run(__file__, *sys.argv[1:])
+
+verb, *words = sys.argv[1:] or ["help"]
+try:
+    if verb in ("aquery", "build", "cquery", "info", "run", "test"):
+        configs = {f"--config={name}": name for name in targets.TARGETS}
+        target = next((configs[word] for word in words if word in configs), targets.HOST)
+        words = bazel.flags(targets.find(target)) + [word for word in words if word not in configs]
+    command = [*bazel.startup(), verb, *words]
+except Error as error:
+    sys.exit(f"error: {error}")
+os.execv(command[0], command)

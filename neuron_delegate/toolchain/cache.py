@@ -3,14 +3,18 @@
 import hashlib
 import logging
 import shutil
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
+from neuron_delegate.errors import Error
+
 log = logging.getLogger(__name__)
 COMPLETE = ".complete"
+KEPT_UNUSED_S = 14 * 24 * 3600
 
 
 def short_hash(*parts: object) -> str:
@@ -20,6 +24,11 @@ def short_hash(*parts: object) -> str:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_sha256(path: Path, expected: str) -> None:
+    if (actual := sha256(path)) != expected:
+        raise Error(f"{path.name} has sha256 {actual}, but the pin is {expected}")
 
 
 @contextmanager
@@ -55,3 +64,11 @@ def once(folder: Path, fill: Callable[[Path], object]) -> Path:
                 raise
             (folder / COMPLETE).touch()
     return folder
+
+
+def prune(parent: Path) -> None:
+    """Removes the folders in `parent` that no one has touched for two weeks."""
+    for folder in parent.glob("*/"):
+        with suppress(FileNotFoundError):  # Another process is pruning too.
+            if time.time() - folder.stat().st_mtime > KEPT_UNUSED_S:
+                shutil.rmtree(folder, ignore_errors=True)

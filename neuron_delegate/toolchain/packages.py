@@ -4,15 +4,15 @@ import logging
 import os
 import re
 import shutil
-import tarfile
-import zipfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
-from neuron_delegate.errors import Error
+from neuron_delegate.errors import DeviceError, Error
 from neuron_delegate.paths import cache_dir
 from neuron_delegate.toolchain import process
-from neuron_delegate.toolchain.cache import locked, once, sha256, short_hash
+from neuron_delegate.toolchain.cache import check_sha256, locked, once, short_hash
+from neuron_delegate.toolchain.pins import pins
 
 log = logging.getLogger(__name__)
 DOWNLOAD_TIMEOUT_S = 1800
@@ -45,67 +45,67 @@ def _install_conda(specs: Sequence[str], prefix: Path) -> None:
     try:
         asyncio.run(install())
     except Exception as error:  # Rattler's errors have no narrower base.
-        raise Error(f"cannot install {', '.join(specs)} from conda-forge: {error}") from error
+        raise DeviceError(f"cannot install {', '.join(specs)} from conda-forge: {error}") from error
 
 
-def _run_client(program: str, conda_spec: str, arguments: Sequence[str], cwd: Path) -> None:
+def _download(name: str, command: Sequence[str], conda_spec: str, folder: Path) -> None:
+    """Runs a registry's client, from conda-forge if the user has none."""
     env = {}
-    if not shutil.which(program):
+    if not shutil.which(command[0]):
         prefix = conda_env([conda_spec])
         env = {
-            "PATH": f"{prefix / 'bin'}{os.pathsep}{os.environ['PATH']}",
+            "PATH": os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()]),
             "JAVA_HOME": str(prefix / "lib" / "jvm"),
         }
-    process.run([program, *arguments], cwd=cwd, env=env, timeout_s=DOWNLOAD_TIMEOUT_S)
+    log.info("fetching %s", name)
+    try:
+        process.run(command, cwd=folder, env=env, timeout_s=DOWNLOAD_TIMEOUT_S)
+    except Error as error:
+        raise DeviceError(f"cannot fetch {name}: {error}") from None
 
 
-def check_sha256(archive: Path, expected: str) -> None:
-    if (actual := sha256(archive)) != expected:
-        raise Error(f"{archive.name} has sha256 {actual}, but the pin is {expected}")
-
-
-def maven_aar(group: str, artifact: str, version: str, checksum: str) -> Path:
-    """The folder of an unpacked Android archive."""
+def tensorflow_archive(version: str, part: Literal["runtime", "gpu", "api"]) -> Path:
+    """The folder of one of a TensorFlow Lite release's Android archives, unpacked."""
+    checksum = getattr(pins().for_tensorflow(version), part)
+    artifact = "tensorflow-lite" if part == "runtime" else f"tensorflow-lite-{part}"
 
     def fetch(folder: Path) -> None:
-        log.info("fetching %s:%s:%s", group, artifact, version)
+        name = f"org.tensorflow:{artifact}:{version}"
         repository = cache_dir() / "maven"
-        arguments = [
+        command = [
+            "mvn",
             "--batch-mode",
             "--quiet",
             "--update-snapshots",  # Or one failed download is remembered for a day.
             f"-Dmaven.repo.local={repository}",
             "dependency:copy",
-            f"-Dartifact={group}:{artifact}:{version}:aar",
+            f"-Dartifact={name}:aar",
             f"-DoutputDirectory={folder}",
         ]
-        try:
-            with locked(repository):
-                _run_client("mvn", "maven", arguments, folder)
-        finally:  # Maven would hand out a damaged copy again.
-            shutil.rmtree(repository.joinpath(*group.split("."), artifact, version), True)
+        with locked(repository):
+            _download(name, command, "maven", folder)
+            # Maven's own copy is not needed, and would be handed out again if it is damaged.
+            shutil.rmtree(repository / "org" / "tensorflow", ignore_errors=True)
         archive = folder / f"{artifact}-{version}.aar"
         check_sha256(archive, checksum)
-        with zipfile.ZipFile(archive) as opened:
-            opened.extractall(folder)
+        shutil.unpack_archive(archive, folder, "zip")
         archive.unlink()
 
     return once(cache_dir() / "packages" / f"{artifact}-{version}-{checksum[:8]}", fetch)
 
 
-def npm_package(spec: str, checksum: str) -> Path:
-    """The folder of an unpacked npm package. None of its scripts is run."""
+def desktop_runtime(platform: str) -> Path:
+    """TensorFlow Lite's C library for linux_amd64 or linux_arm64."""
+    pin = pins().desktop
 
     def fetch(folder: Path) -> None:
-        log.info("fetching %s", spec)
-        arguments = ["pack", spec, "--ignore-scripts", "--no-update-notifier", "--cache=npm"]
-        _run_client("npm", "nodejs", arguments, folder)
+        command = ["npm", "pack", pin.package, "--ignore-scripts", "--cache=npm"]
+        _download(pin.package, [*command, "--no-update-notifier"], "nodejs", folder)
         (archive,) = folder.glob("*.tgz")
-        check_sha256(archive, checksum)
-        with tarfile.open(archive) as opened:
-            opened.extraction_filter = getattr(tarfile, "data_filter", None)
-            opened.extractall(folder)
+        check_sha256(archive, pin.sha256)
+        shutil.unpack_archive(archive, folder, "gztar")
         archive.unlink()
         shutil.rmtree(folder / "npm")
 
-    return once(cache_dir() / "packages" / f"{spec}-{checksum[:8]}", fetch) / "package"
+    folder = once(cache_dir() / "packages" / f"{pin.package}-{pin.sha256[:8]}", fetch)
+    return folder / "package" / "cc_deps" / platform / "libtensorflowlite_c.so"

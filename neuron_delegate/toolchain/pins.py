@@ -27,9 +27,17 @@ class DesktopPin:
 
 
 @dataclass(frozen=True)
+class NdkPin:
+    release: str
+    url: str
+    sha256: dict[str, str]  # By system: linux, darwin.
+
+
+@dataclass(frozen=True)
 class Pins:
     tensorflow: dict[str, TensorFlowPin]
     desktop: DesktopPin
+    ndk: NdkPin
 
     def for_tensorflow(self, version: str) -> TensorFlowPin:
         if version not in self.tensorflow:

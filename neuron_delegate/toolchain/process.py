@@ -4,6 +4,7 @@ import logging
 import os
 import shlex
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -19,9 +20,14 @@ def run(
     timeout_s: float,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
+    show_progress: bool = False,
 ) -> str:
-    """Returns the program's standard output. `env` is added to this process's own."""
+    """Returns the program's standard output. `env` is added to this process's own.
+
+    With `show_progress`, its standard error goes straight to ours if that is a terminal.
+    """
     words = [str(word) for word in command]
+    name = Path(words[0]).name
     log.debug("running %s", shlex.join(words))
     try:
         done = subprocess.run(
@@ -30,15 +36,16 @@ def run(
             env={**os.environ, **(env or {})},
             timeout=timeout_s,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=None if show_progress and sys.stderr.isatty() else subprocess.PIPE,
             text=True,
             errors="replace",
         )
     except subprocess.TimeoutExpired:
-        raise Error(f"{shlex.join(words)} did not finish in {timeout_s:g} s") from None
+        raise Error(f"{name} did not finish in {timeout_s:g} s") from None
     except OSError as error:
         raise Error(f"cannot start {words[0]}: {error.strerror}") from None
     if done.returncode:
-        tail = "\n".join((done.stdout + done.stderr).strip().splitlines()[-SHOWN_LINES:])
-        raise Error(f"{shlex.join(words)} ended with status {done.returncode}:\n{tail}")
+        said = (done.stdout + (done.stderr or "")).strip().splitlines()[-SHOWN_LINES:]
+        raise Error("\n".join([f"{name} ended with status {done.returncode}", *said]))
     return done.stdout

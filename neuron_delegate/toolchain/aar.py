@@ -1,0 +1,51 @@
+"""Packs the Java class and the native libraries as an Android archive."""
+
+import io
+import tempfile
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from neuron_delegate.paths import PACKAGE
+from neuron_delegate.toolchain import process
+from neuron_delegate.toolchain.packages import conda_env, tensorflow_archive
+
+JAVA = PACKAGE / "native" / "java"
+
+
+def jdk() -> Path:
+    """Of the same packages as Bazel's own, so that it is seldom another download."""
+    return conda_env(["openjdk >=21"]) / "lib" / "jvm"
+
+
+def _zip(files: Mapping[str, bytes]) -> bytes:
+    """With no dates in it, so that the same files give the same archive."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in sorted(files.items()):
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return content.getvalue()
+
+
+def _classes(tf: str, scratch: Path) -> bytes:
+    api = tensorflow_archive(tf, "api") / "classes.jar"
+    with tempfile.TemporaryDirectory(dir=scratch) as name:
+        flags = ["--release", "8", "-encoding", "UTF-8", "-classpath", str(api), "-d", name]
+        process.run([jdk() / "bin" / "javac", *flags, JAVA / "NeuronDelegate.java"], timeout_s=300)
+        classes = Path(name).rglob("*.class")
+        return _zip({path.relative_to(name).as_posix(): path.read_bytes() for path in classes})
+
+
+def write(folder: Path, tf: str) -> None:
+    """Adds the archive to a build's folder, and moves the JNI library into it."""
+    jni = folder / "libneuron_delegate_jni.so"
+    paths = {
+        "AndroidManifest.xml": JAVA / "AndroidManifest.xml",
+        "proguard.txt": JAVA / "proguard.txt",
+        **{f"jni/arm64-v8a/{path.name}": path for path in (jni, folder / "libneuron_delegate.so")},
+        "headers/neuron/neuron_delegate.h": folder / "include" / "neuron" / "neuron_delegate.h",
+    }
+    files = {name: path.read_bytes() for name, path in paths.items()}
+    files |= {"classes.jar": _classes(tf, folder), "R.txt": b""}
+    (folder / "tensorflow-lite-neuron.aar").write_bytes(_zip(files))
+    jni.unlink()

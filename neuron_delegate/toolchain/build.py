@@ -1,0 +1,87 @@
+"""Builds a target once for each state of the sources, and keeps the result in the user's cache."""
+
+import logging
+import shutil
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from neuron_delegate.errors import InputError
+from neuron_delegate.paths import cache_dir
+from neuron_delegate.toolchain import aar, bazel, sources, targets
+from neuron_delegate.toolchain.cache import locked, prune, sha256, short_hash
+from neuron_delegate.toolchain.manifest import Build
+from neuron_delegate.toolchain.packages import desktop_runtime, tensorflow_archive
+from neuron_delegate.toolchain.pins import DEFAULT_TENSORFLOW, pins
+
+__all__ = ["Build", "ensure_built"]
+log = logging.getLogger(__name__)
+
+
+def ensure_built(
+    tf: str = DEFAULT_TENSORFLOW, target: str = targets.HOST, ndk: Path | None = None
+) -> Build:
+    """The build of the sources as they are now. Its folder never changes afterwards."""
+    pins().for_tensorflow(tf)
+    found = targets.find(target, ndk)
+    while True:
+        digest = sources.digest()
+        identity = short_hash(digest, tf, found.name, found.compiler, found.ndk)
+        folder = cache_dir() / "builds" / identity
+        with locked(folder):
+            with suppress(InputError):  # It was never made, or is unfinished or damaged.
+                build = Build.load(folder)
+                folder.touch()
+                return replace(build, revision=sources.revision())
+            log.info("building %s against TensorFlow Lite %s", found.name, tf)
+            shutil.rmtree(folder, ignore_errors=True)
+            build = _build(folder, tf, found)
+            # After an edit made meanwhile, these files are not what `identity` stands for.
+            if sources.digest() == digest:
+                build.save()
+                prune(folder.parent)
+                return build
+
+
+def _build(folder: Path, tf: str, target: targets.Target) -> Build:
+    pin, desktop = pins().for_tensorflow(tf), pins().desktop
+    release = tensorflow_archive(tf, "runtime")
+    packages = {f"tensorflow-lite:{tf}": pin.runtime}
+    if target.name == targets.ANDROID:
+        archives = (release, tensorflow_archive(tf, "gpu"))
+        runtime = [path for each in archives for path in each.glob("jni/arm64-v8a/*.so")]
+        packages |= {f"tensorflow-lite-gpu:{tf}": pin.gpu, f"tensorflow-lite-api:{tf}": pin.api}
+    else:
+        runtime = [desktop_runtime(f"linux_{target.processor}")]
+        packages[desktop.package] = desktop.sha256
+
+    with bazel.built(["//:dist"], bazel.flags(target, tf)) as outputs:
+        for source in (*outputs, *runtime):
+            copy = folder / _place(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, copy)
+            copy.chmod(0o644 if source.suffix in (".a", ".h") else 0o755)
+    shutil.copytree(release / "headers", folder / "include", dirs_exist_ok=True)
+    shutil.copyfile(release / "LICENSE", folder / "LICENSE.tensorflow")
+    if target.name == targets.ANDROID:
+        aar.write(folder, tf)
+
+    made = sorted(path for path in folder.rglob("*") if path.is_file())
+    return Build(
+        id=folder.name,
+        target=target.name,
+        tensorflow=tf,
+        tflite_version=tf if target.name == targets.ANDROID else desktop.tflite_version,
+        revision=sources.revision(),
+        compiler=target.compiler,
+        ndk=target.ndk,
+        packages=packages,
+        files={path.relative_to(folder).as_posix(): sha256(path) for path in made},
+        folder=folder,
+    )
+
+
+def _place(output: Path) -> Path:
+    if output.suffix == ".h":
+        return Path("include", *output.parts[-2:])
+    return Path(*output.parts[-2:]) if output.parent.name == "virtual" else Path(output.name)
