@@ -3,6 +3,8 @@
 #   platform   what the device gives as ro.board.platform; chips that share one are a family
 #   parts      what it may give as ro.soc.model, up to the slash
 #   phones     ro.product.model of phones that are known to have this chip
+#   support    supported (the default); fallback, to the backend that `fallback` names; or refused.
+#              `reason` says why
 #
 # A part number that several chips share names the first of them. The APU columns come from public
 # listings and have not been confirmed on hardware.
@@ -73,3 +75,25 @@
   platform: mt8195
   parts: [MT8395, MT8195]
   apu: 2 × MDLA 2.0, 2 × VP6
+- key: g96
+  name: Helio G96
+  platform: mt6781
+  parts: [MT6781, MT6781V]
+  support: fallback
+  reason: it has no APU
+  fallback: gpu
+- key: p60
+  name: Helio P60
+  aliases: [Helio P70]
+  platform: mt6771
+  parts: [MT6771, MT6771V]
+  apu: APU 1.0
+  support: fallback
+  reason: its firmware has no Neuron adapter
+  fallback: nnapi
+- key: mt6580
+  name: MT6580
+  platform: mt6580
+  parts: [MT6580]
+  support: refused
+  reason: it runs only 32-bit programs

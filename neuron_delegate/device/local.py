@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 import filelock
 
 from neuron_delegate.device.base import Completed
-from neuron_delegate.device.shell import ShellDevice, holder_name
+from neuron_delegate.device.shell import ShellDevice, as_input, completed, holder_name
 from neuron_delegate.errors import DeviceError
 from neuron_delegate.paths import cache_dir
 
@@ -27,7 +27,6 @@ class LocalDevice(ShellDevice):
         super().__init__(name)
 
     def _shell(self, script: str, timeout_s: float) -> Completed:
-        # As its input, the script may be of any length.
         with subprocess.Popen(
             ["/bin/sh"],
             stdin=subprocess.PIPE,
@@ -36,17 +35,15 @@ class LocalDevice(ShellDevice):
             env={**os.environ, **self._env},
             start_new_session=True,
         ) as process:
-            timed_out = False
             try:
-                output = process.communicate(os.fsencode(f"{{ {script}\n}} </dev/null"), timeout_s)
+                stdout, stderr = process.communicate(as_input(script), timeout_s)
             except subprocess.TimeoutExpired as expired:
-                timed_out, output = True, (expired.stdout or b"", expired.stderr or b"")
+                return completed(None, expired.stdout or b"", expired.stderr or b"")
             finally:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
-            status = process.wait()
-        stdout, stderr = (each.decode(errors="replace") for each in output)
-        return Completed(status if status >= 0 else 128 - status, stdout, stderr, timed_out)
+        status = process.returncode
+        return completed(status if status >= 0 else 128 - status, stdout, stderr)
 
     def _lock(self) -> str | None:
         try:

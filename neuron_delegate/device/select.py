@@ -1,6 +1,7 @@
 """Turns --device and --soc into open devices."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -29,7 +30,7 @@ def open_devices(
     with ExitStack() as stack:
         devices: list[Device] = []
         copies = Counter[str]()
-        for name in map(str.strip, names):
+        for name in map(str.strip, names or os.environ.get("ANDROID_SERIAL", "").split()):
             kind, _, profile = name.partition(":")
             if fold(name) == "local":
                 devices.append(stack.enter_context(open_local("local")))

@@ -1,6 +1,6 @@
 """Everything that is the same on any device with a POSIX shell.
 
-The scripts here and in adb.py keep to what Android 9's mksh and toybox, BusyBox and GNU share.
+The scripts of this package keep to what Android 9's mksh and toybox, BusyBox and GNU share.
 """
 
 import getpass
@@ -10,6 +10,7 @@ import os
 import platform
 import re
 import shlex
+import signal
 import threading
 import time
 from abc import abstractmethod
@@ -36,6 +37,19 @@ done"""
 def holder_name() -> str:
     """How this process is described to someone who waits for its device."""
     return f"{getpass.getuser()}@{platform.node()} (process {os.getpid()})"
+
+
+def as_input(script: str) -> bytes:
+    """A script of any length, to be written to a shell, whose programs then read nothing."""
+    return os.fsencode(f"{{ {script}\n}} </dev/null\n")
+
+
+def completed(
+    status: int | None, stdout: bytes | bytearray, stderr: bytes | bytearray
+) -> Completed:
+    """The end of a script, which has no status if it ran out of time."""
+    text = stdout.decode(errors="replace"), stderr.decode(errors="replace")
+    return Completed(128 + signal.SIGKILL if status is None else status, *text, status is None)
 
 
 def _lock_wait_s() -> float:
@@ -106,11 +120,13 @@ class ShellDevice(Device):
     def properties(self) -> Mapping[str, str]:
         return self._properties
 
-    def _check(self, script: str, doing: str, timeout_s: float = QUICK_S) -> str:
+    def _check(self, script: str, doing: str) -> str:
+        return self._require(self._shell(script, QUICK_S), doing)
+
+    def _require(self, done: Completed, doing: str) -> str:
         """The output of a script that has to succeed."""
-        done = self._shell(script, timeout_s)
         if done.timed_out:
-            raise DeviceError(f"{self.name}: cannot {doing}: no answer in {timeout_s:.0f} s")
+            raise DeviceError(f"{self.name}: cannot {doing}: it does not answer")
         if done.status:
             reason = done.stderr.strip() or f"status {done.status}"
             raise DeviceError(f"{self.name}: cannot {doing}: {reason}")

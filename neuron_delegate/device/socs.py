@@ -4,6 +4,7 @@ import functools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from neuron_delegate import yaml_file
 from neuron_delegate.errors import InputError, unknown
@@ -30,9 +31,12 @@ class Soc:
     name: str
     platform: str
     parts: tuple[str, ...]
-    apu: str
+    apu: str = ""
     aliases: tuple[str, ...] = ()
     phones: tuple[str, ...] = ()
+    support: Literal["supported", "fallback", "refused"] = "supported"
+    reason: str = ""  # Why it is not supported.
+    fallback: str = ""  # The backend to continue on.
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,249 @@
+"""Phones and boards reached through adb."""
+
+import contextlib
+import functools
+import hashlib
+import logging
+import os
+import platform
+import re
+import shlex
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from tqdm import tqdm
+
+from neuron_delegate.device.adb_lock import STOP, PhoneLock, hold_script
+from neuron_delegate.device.adb_server import Connection, LinkError, Server, link_errors
+from neuron_delegate.device.base import Completed
+from neuron_delegate.device.shell import QUICK_S, ShellDevice, as_input, completed, holder_name
+from neuron_delegate.device.socs import identify
+from neuron_delegate.errors import DeviceError, unknown
+
+log = logging.getLogger(__name__)
+
+RECONNECT_S = 20.0
+_LONGEST_REQUEST = 60_000  # Its length has to fit four hex digits.
+_PIECE = 256 << 10
+_SLOWEST_BYTES_PER_S = 1 << 20
+_ALWAYS_HASHED_BYTES = 4 << 20  # Small files can be rewritten within one tick of the clock.
+_STAT = "%i %s %Y %z"
+_CANNOT_START = "neuron-delegate: cannot start"
+_ADVICE = {
+    "unauthorized": "unlock the phone and allow USB debugging",
+    "offline": "plug it in again, or restart the phone",
+    "no permissions": "add a udev rule that lets this user open the phone",
+    "authorizing": "try again in a moment",
+    "connecting": "try again in a moment",
+}
+
+# The file's time is set back so that any later write shows, however soon it comes.
+_RECEIVE = """trap '' HUP PIPE
+partial={workdir}/.partial.$$
+trap 'rm -f $partial' EXIT
+cat > $partial || {{ rm -f $partial; cat > /dev/null; exit 1; }}
+case $(sha256sum < $partial) in
+  {digest}*) ;;
+  *) echo 'the copy has the wrong checksum' >&2; exit 1 ;;
+esac
+[ ! -d {path} ] || {{ echo 'a folder has that name' >&2; exit 1; }}
+mkdir -p {folder} && chmod 755 $partial && touch -t 200101010000 $partial && mv -f $partial {path}
+"""
+
+
+def _key(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def _stamp(path: PurePosixPath) -> str:
+    """The file that says what was pushed to `path`, and what `stat` then said of it."""
+    return shlex.quote(f"{path}.pushed")
+
+
+def _pieces(source: Path, name: str) -> Iterator[bytes]:
+    size = source.stat().st_size
+    bar = tqdm(desc=name, total=size, unit="B", unit_scale=True, delay=1, leave=False, disable=None)
+    with source.open("rb") as file, bar:
+        for piece in iter(functools.partial(file.read, _PIECE), b""):
+            yield piece
+            bar.update(len(piece))
+
+
+class AdbDevice(ShellDevice):
+    def __init__(self, server: Server, serial: str) -> None:
+        self._server = server
+        self._reachable = False
+        self._phone_lock: PhoneLock | None = None
+        self._last_holder = ""
+        self._intruder: str | None = None
+        if "shell_v2" not in server.query(f"host-serial:{serial}:features").split(","):
+            raise DeviceError(
+                f"{serial} has an adbd from before Android 7, which cannot report how a program "
+                "ended; update it, or on a Linux board run there with --device local"
+            )
+        super().__init__(serial)
+        # Android lets programs in this folder, and in no other, load the vendor's libraries.
+        parent = "/data/local/tmp" if self._android else "/var/tmp"
+        self.workdir = PurePosixPath(parent, "neuron-delegate")
+
+    def _start(self, script: str) -> Connection:
+        """Starts a script. A phone that was there at the last call is given time to return."""
+        deadline = time.monotonic() + (RECONNECT_S if self._reachable else 0)
+        while True:
+            try:
+                connection = self._server.shell(self.name, script)
+            except LinkError:
+                if self._reachable:
+                    log.warning("%s is gone; waiting up to %g s for it", self.name, RECONNECT_S)
+                self._reachable = False
+                if time.monotonic() >= deadline:
+                    raise
+                if re.search(r":\d+$", self.name):
+                    with contextlib.suppress(LinkError):
+                        self._server.query(f"host:connect:{self.name}")
+                time.sleep(0.25)
+            else:
+                self._reachable = True
+                return connection
+
+    def _shell(self, script: str, timeout_s: float, stdin: Iterable[bytes] = ()) -> Completed:
+        if len(os.fsencode(script)) > _LONGEST_REQUEST and not stdin:
+            script, stdin = "exec sh", [as_input(script)]
+        with self._start(script) as connection, link_errors(self.name):
+            for piece in stdin:
+                connection.allow(QUICK_S)
+                connection.write(piece)
+            connection.allow(timeout_s)
+            with contextlib.suppress(ConnectionError):  # It may have ended already.
+                connection.write(b"")
+            connection.wait()
+        return completed(connection.status, connection.stdout, connection.stderr)
+
+    def _launch(self, script: str, timeout_s: float) -> Completed:
+        record = f"echo $$ > {self.workdir}/.running || {{ echo {_CANNOT_START} >&2; exit 1; }}"
+        done = self._shell(f"{record}\n{script}", timeout_s)
+        if done.timed_out:
+            self._check(f"cd {self.workdir} || exit\n{STOP}stop", "kill a program that hangs")
+        elif done.stderr.endswith(f"{_CANNOT_START}\n"):
+            raise DeviceError(f"{self.name}: cannot write to {self.workdir}; is its storage full?")
+        return done
+
+    def _lock(self) -> str | None:
+        self._phone_lock = PhoneLock(self.name, self._start(hold_script(self.workdir)))
+        held, self._last_holder = self._phone_lock.acquire()
+        if held:
+            return None
+        self._unlock()
+        return self._last_holder or "another process"
+
+    def _unlock(self) -> None:
+        if self._phone_lock:
+            self._phone_lock.release()
+        self._phone_lock = None
+
+    def _hold(self) -> None:
+        if self._reservations == 1:
+            self._intruder = None
+            self._wait_for_lock()
+        elif not self._intruder and not (self._phone_lock and self._phone_lock.is_held()):
+            self._unlock()
+            self._wait_for_lock()
+            if self._last_holder != holder_name():
+                self._intruder = self._last_holder or "someone else"
+                self._unlock()
+        if self._intruder:  # Our files may no longer be the ones that we pushed.
+            raise DeviceError(f"{self._intruder} used {self.name} while our link to it was down")
+
+    def push(self, files: Mapping[str, Path]) -> list[str]:
+        paths = {name: self._path(name) for name in files}
+        stamp_files = " ".join(map(_stamp, paths.values()))
+        with self.reserve():
+            stats, stamps = self._ask(
+                f"stat -c '{_STAT}' {shlex.join(map(str, paths.values()))}",
+                f"touch -c {stamp_files}; cat {stamp_files}",
+            )
+            current = set(stats.splitlines())
+            rows = (line.split(" ", 2) for line in stamps.splitlines())
+            intact = {key for *keys, stat in rows if stat in current for key in keys}
+            return [name for name in files if self._place(files[name], paths[name], intact)]
+
+    def _place(self, source: Path, path: PurePosixPath, intact: set[str]) -> bool:
+        """Sends a file unless `intact` has its origin, which spares reading it, or its content."""
+        stat = source.stat()
+        origin = _key(path, platform.node(), stat.st_dev, stat.st_ino, stat.st_ctime_ns)
+        if origin in intact and stat.st_size > _ALWAYS_HASHED_BYTES:
+            return False
+        with source.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        content, quoted = _key(path, digest), shlex.quote(str(path))
+        stamp = f"stat -c '{origin} {content} {_STAT}' {quoted} > {_stamp(path)}"
+        if content in intact:
+            if origin not in intact:
+                self._check(stamp, f"push {path.name}")
+            return False
+        folder = shlex.quote(str(path.parent))
+        script = _RECEIVE.format(workdir=self.workdir, digest=digest, path=quoted, folder=folder)
+        timeout_s = QUICK_S + stat.st_size / _SLOWEST_BYTES_PER_S
+        done = self._shell(f"{script.rstrip()} && {stamp}", timeout_s, _pieces(source, path.name))
+        self._require(done, f"push {path.name}")
+        return True
+
+    def read(self, name: str) -> bytes:
+        path = shlex.quote(str(self._path(name)))
+        with self._start(f"cat {path}") as connection, link_errors(self.name):
+            while connection.status is None:
+                connection.allow(QUICK_S)
+                connection.receive()
+        self._require(completed(connection.status, b"", connection.stderr), f"read {name}")
+        return bytes(connection.stdout)
+
+    def remove(self, name: str) -> None:
+        path = self._path(name)
+        with self.reserve():
+            self._check(f"rm -rf {shlex.quote(str(path))} {_stamp(path)}", f"remove {name}")
+
+
+@dataclass(frozen=True)
+class Attached:
+    """A phone that the server lists, which is open only if it is ready."""
+
+    serial: str
+    state: str
+    advice: str = ""
+    device: AdbDevice | None = None
+
+    def __str__(self) -> str:
+        if self.device:
+            return f"{self.serial}: {identify(self.device.properties)}"
+        return f"{self.serial} is {self.state}: {self.advice}"
+
+
+def _attach(server: Server, serial: str, state: str) -> Attached:
+    if state != "device":
+        state = next((each for each in _ADVICE if state.startswith(each)), state)
+        return Attached(serial, state, _ADVICE.get(state, "start Android on it"))
+    try:
+        return Attached(serial, "ready", device=AdbDevice(server, serial))
+    except DeviceError as error:
+        return Attached(serial, "unusable", str(error))
+
+
+def attached_phones() -> list[Attached]:
+    server = Server()
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda row: _attach(server, *row), server.states()))
+
+
+def open_phone(serial: str) -> AdbDevice:
+    server = Server()
+    states = dict(server.states())
+    listed = [serial] if serial in states else [x for x in states if x.lower() == serial.lower()]
+    if not listed:
+        raise DeviceError(unknown("device", serial, [*states, "local", "virtual"]))
+    phone = _attach(server, listed[0], states[listed[0]])
+    if not phone.device:
+        raise DeviceError(str(phone))
+    return phone.device

@@ -1,0 +1,130 @@
+"""A phone's lock, which is kept on the phone so that it holds across hosts.
+
+A shell there holds a file lock for as long as we stay connected and keep sending heartbeats.
+The same shell tidies up, so the phone is put right even if this process is killed or the link cut.
+"""
+
+import contextlib
+import logging
+import select
+import shlex
+import threading
+from pathlib import PurePosixPath
+
+from neuron_delegate.device.adb_server import Connection, LinkError, link_errors
+from neuron_delegate.device.shell import QUICK_S, holder_name
+from neuron_delegate.errors import DeviceError
+
+log = logging.getLogger(__name__)
+
+LAPSE_S = 45  # How long a phone waits for a host that has fallen silent.
+KEEP_DAYS = 14  # How long a file stays on the phone after it was last pushed or written.
+
+# Kills the process group of the last run, unless its number has passed to another program.
+STOP = """stop() {
+  read -r pid < .running || return 0
+  [ -e /proc/$pid/cwd ] && ! [ /proc/$pid/cwd -ef . ] && return 0
+  tries=0
+  while kill -9 -$pid; do
+    [ $((tries += 1)) -le 200 ] || return 1
+    sleep 0.05
+  done
+} 2>/dev/null
+"""
+
+# mksh does not pass descriptor 9 on to programs, and toybox's flock takes only a descriptor.
+# The setting's old value is kept in a file, so that the next holder restores it after a reboot.
+_HOLD = """
+awake='global stay_on_while_plugged_in'
+tidy() {
+  stop
+  rm -f .running .partial.*
+  [ -s .awake ] && read -r old < .awake || return 0
+  case $old in null) settings delete $awake ;; *) settings put $awake $old ;; esac && rm .awake
+} </dev/null >/dev/null 2>&1
+prune() {
+  find . -name '*.pushed' -mtime +$keep -delete
+  find . -type f -mtime +$keep ! -name .lock | while IFS= read -r file; do
+    case $file in ./*) [ -e "$file.pushed" ] || rm "$file" ;; esac
+  done
+} >/dev/null 2>&1
+wake() {
+  [ -s .awake ] || { old=$(settings get $awake) && echo "$old" > .awake; } || return
+  settings put $awake 7
+  input keyevent KEYCODE_WAKEUP
+} </dev/null >&2
+
+trap '' HUP PIPE
+exec 9>>.lock
+if command -v getprop >/dev/null && [ "$(getprop sys.boot_completed)" != 1 ]; then
+  echo 'busy Android, which is still starting'
+  exit
+fi
+flock -n 0 <&9
+case $? in 0) ;; 1) echo "busy $(cat .holder)"; exit ;; *) exit 1 ;; esac
+last=$(cat .holder 2>/dev/null)
+echo "$me" > .holder
+rm -f .running
+tidy
+prune
+command -v settings >/dev/null && wake
+echo "held $last"
+while [ -n "$(timeout $lapse head -n 1 9>&-)" ]; do :; done
+tidy
+"""
+
+
+def hold_script(workdir: PurePosixPath) -> str:
+    settings = f"me={shlex.quote(holder_name())} lapse={LAPSE_S} keep={KEEP_DAYS}"
+    return f"mkdir -p {workdir} && cd {workdir} || exit\n{settings}\n{STOP}{_HOLD}"
+
+
+class PhoneLock:
+    """One attempt at the lock, over a connection that is running `hold_script`."""
+
+    def __init__(self, name: str, connection: Connection) -> None:
+        self._connection = connection
+        self._released = threading.Event()
+        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._name = name
+
+    def acquire(self) -> tuple[bool, str]:
+        """Whether the lock is now ours; and who has it, or who had it last."""
+        connection = self._connection
+        connection.allow(QUICK_S)
+        with link_errors(f"cannot lock {self._name}"):
+            while connection.status is None and not connection.stdout.endswith(b"\n"):
+                connection.receive()
+        answer, _, holder = connection.stdout.decode(errors="replace").strip().partition(" ")
+        complaint = connection.stderr.decode(errors="replace").strip()
+        if answer not in ("held", "busy"):
+            raise DeviceError(f"cannot lock {self._name}: {complaint}")
+        if answer == "held":
+            self._heart.start()
+            if complaint:
+                first = complaint.splitlines()[0]
+                log.warning("%s may fall asleep and slow down: %s", self._name, first)
+        return answer == "held", holder
+
+    def _beat(self) -> None:
+        with contextlib.suppress(OSError):
+            while not self._released.wait(LAPSE_S / 4):
+                self._connection.allow(QUICK_S)
+                self._connection.write(b".\n")
+
+    def is_held(self) -> bool:
+        connection = self._connection
+        connection.allow(QUICK_S)
+        with contextlib.suppress(LinkError), link_errors(self._name):
+            while connection.status is None and select.select([connection.conn], [], [], 0)[0]:
+                connection.receive()
+            return connection.status is None
+        return False
+
+    def release(self) -> None:
+        """Waits for the phone to tidy up. One that is out of reach does so by itself."""
+        self._released.set()
+        with self._connection as connection, contextlib.suppress(LinkError), link_errors(""):
+            connection.allow(QUICK_S)
+            connection.write(b"")
+            connection.wait()
