@@ -1,0 +1,98 @@
+"""A user's mistake gets one message and status 2 before any device is opened."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from neuron_delegate.errors import InputError
+from neuron_delegate.model.file import Model
+from neuron_delegate.model.sample import sample_model
+from tests.support.cli import cli
+from tests.support.models import adder
+
+# Opening this device would be an error of its own, with another message.
+NO_DEVICE = ("--device", "virtual:no-such-profile")
+
+
+def refusal(*args):
+    lines = cli("bench", *args, status=2).stderr.splitlines()
+    assert len(lines) == 1
+    return lines[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (lambda whole: whole[: len(whole) // 2], "is cut short or damaged"),
+        (lambda whole: b"", "is empty"),
+        (lambda whole: b"PK\x03\x04" + whole, "is not a TFLite model"),
+        (lambda whole: b"version https://git-lfs.github.com/spec/v1\n", "is a Git LFS pointer"),
+    ],
+)
+def test_a_file_that_is_no_whole_model(tmp_path, content, message):
+    path = tmp_path / "model.tflite"
+    path.write_bytes(content(sample_model().read_bytes()))
+    assert f"{path} {message}" in refusal(path, *NO_DEVICE)
+
+
+def test_a_missing_model(tmp_path):
+    assert "No such file" in refusal(tmp_path / "none.tflite", *NO_DEVICE)
+
+
+def test_a_model_over_the_limit(tmp_path):
+    path = adder(tmp_path / "huge.tflite")
+    with path.open("r+b") as file:
+        file.truncate(3 << 30)
+    assert "over the limit of 2 GB" in refusal(path, *NO_DEVICE)
+
+
+def test_an_unresolved_custom_op(tmp_path):
+    assert "custom op 'MyOp'" in refusal(adder(tmp_path / "m.tflite", op="MyOp"), *NO_DEVICE)
+
+
+def test_inputs_of_the_wrong_shape(tmp_path):
+    np.save(tmp_path / "x.npy", np.zeros((1, 3, 128, 128), np.int8))
+    message = refusal("--inputs", tmp_path / "x.npy", *NO_DEVICE)
+    assert "takes shape [1, 128, 128, 3], not [1, 3, 128, 128]" in message
+
+
+def test_a_misspelt_option():
+    message = refusal("--backend", "neuron", "--option", "alow_fp16=on", *NO_DEVICE)
+    assert "did you mean 'allow_fp16'" in message
+
+
+def test_a_model_that_says_it_is_too_new(data, tmp_path, build):
+    content = (data / "models" / "pretrainedResnet.tflite").read_bytes()
+    assert content.count(b"1.5.0\0") == 1
+    (path := tmp_path / "new.tflite").write_bytes(content.replace(b"1.5.0\0", b"2.99.0"))
+    assert "needs TFLite 2.99.0" in refusal(path, "--device", "local")
+
+
+def test_a_model_with_an_op_that_is_too_new(tmp_path, build):
+    path = adder(tmp_path / "new.tflite", op="BITWISE_XOR")
+    assert "uses BITWISE_XOR" in refusal(path, "--device", "local")
+
+
+def test_every_truncation_of_a_real_model_is_noticed(data, tmp_path):
+    for source in sorted((data / "models").glob("*.tflite")):
+        whole = source.read_bytes()
+        for kept in (9, 100, len(whole) // 3, len(whole) * 9 // 10, len(whole) - 8):
+            (tmp_path / "cut.tflite").write_bytes(whole[:kept])
+            with pytest.raises(InputError):
+                Model.load(tmp_path / "cut.tflite")
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.floats(0, 1, exclude_max=True), st.integers(0, 255)), max_size=4))
+def test_a_damaged_model_loads_or_is_refused(tmp_path_factory, damage):
+    path = adder(tmp_path_factory.getbasetemp() / "damaged.tflite")
+    content = bytearray(path.read_bytes())
+    for where, value in damage:
+        content[int(where * len(content))] = value
+    path.write_bytes(content)
+    try:
+        outcome = Model.load(path).path.name
+    except InputError as error:
+        outcome = str(error)
+    assert "damaged.tflite" in outcome
