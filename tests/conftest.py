@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+import yaml
 
 from neuron_delegate.paths import ROOT
 from tests.support.needs import need
@@ -21,3 +22,15 @@ def build():
     from neuron_delegate.toolchain.build import ensure_built
 
     return ensure_built()
+
+
+@pytest.fixture
+def virtual_phone(tmp_path, build):
+    """Makes a virtual phone's profile, and returns its name for --device."""
+
+    def make(extends="d1300", **changes):
+        path = tmp_path / f"phone{len(list(tmp_path.iterdir()))}.yaml"
+        path.write_text(yaml.safe_dump({"extends": extends, **changes}))
+        return f"virtual:{path}"
+
+    return make

@@ -1,5 +1,7 @@
 """A user's mistake gets one message and status 2 before any device is opened."""
 
+import zipfile
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -71,12 +73,16 @@ def test_a_model_that_says_it_is_too_new(data, tmp_path, build):
 
 def test_a_model_with_an_op_that_is_too_new(tmp_path, build):
     path = adder(tmp_path / "new.tflite", op="BITWISE_XOR")
-    assert "uses BITWISE_XOR" in refusal(path, "--device", "local")
+    assert f"TFLite {build.tflite_version} cannot run {path}" in refusal(
+        path, "--device", "local", "--backend", "cpu"
+    )
 
 
 def test_every_truncation_of_a_real_model_is_noticed(data, tmp_path):
     for source in sorted((data / "models").glob("*.tflite")):
         whole = source.read_bytes()
+        if zipfile.is_zipfile(source):  # Labels may follow the model, which is whole without them.
+            whole = whole[: zipfile.ZipFile(source).infolist()[0].header_offset]
         for kept in (9, 100, len(whole) // 3, len(whole) * 9 // 10, len(whole) - 8):
             (tmp_path / "cut.tflite").write_bytes(whole[:kept])
             with pytest.raises(InputError):
