@@ -1,0 +1,121 @@
+"""Starts a virtual phone, and shows what has happened on it."""
+
+import contextlib
+import multiprocessing
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from neuron_delegate.errors import DeviceError
+from neuron_delegate.paths import PACKAGE, cache_dir
+from neuron_delegate.virtual import image
+from neuron_delegate.virtual.profile import Fault, Profile
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    args: dict[str, Any]
+    result: int
+    time_s: float  # On the clock of time.monotonic.
+    error: str  # Why it was refused or was a misuse; empty if it was neither.
+
+
+class VirtualPhone:
+    """While entered, any process with `env` in its environment is on the phone.
+
+    `libraries` is the folder of the built virtual libraries, for the target of those processes.
+    """
+
+    def __init__(self, profile: Profile, libraries: Path, name: str = "") -> None:
+        self.profile = profile
+        self.properties = image.properties_of(profile, name or f"virtual-{profile.name}")
+        self._built = libraries
+        self._mutex = threading.Lock()
+
+    def __enter__(self) -> Self:
+        parent = cache_dir() / "phones"
+        parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as stack:
+            self._folder = Path(tempfile.mkdtemp(dir=parent))
+            stack.callback(shutil.rmtree, self._folder, ignore_errors=True)
+            image.write(self._folder, self.profile, self._built, self.properties)
+            self._control, theirs = multiprocessing.Pipe()
+            # Callers queue at the socket while the service starts, so nobody waits here.
+            with theirs, self._listen() as listener:
+                fds = [theirs.fileno(), listener.fileno()]
+                service = subprocess.Popen(
+                    [sys.executable, "-m", f"{__package__}.service", self._folder, *map(str, fds)],
+                    cwd=PACKAGE.parent,
+                    env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    pass_fds=fds,
+                    start_new_session=True,  # Ctrl-C must leave the owner a phone to tidy up.
+                )
+            stack.callback(service.wait)
+            stack.callback(service.kill)
+            stack.enter_context(self._control).send((self.profile, self.properties))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @property
+    def libraries(self) -> Path:
+        """The phone's own copies, under the names that its profile gives."""
+        return self._folder / "lib"
+
+    @property
+    def env(self) -> dict[str, str]:
+        path = f"{self._folder / 'bin'}:{os.environ.get('PATH', os.defpath)}"
+        return {"LD_LIBRARY_PATH": str(self.libraries), "PATH": path}
+
+    def calls(self, name: str | None = None) -> list[Call]:
+        """What has arrived at the libraries, oldest first; or only names that end with `name`."""
+        calls: list[Call] = self._ask("calls", name)
+        return calls
+
+    def live(self) -> dict[str, int]:
+        """How many objects of each kind have not been freed, and how many locks are held."""
+        counts: dict[str, int] = self._ask("live")
+        return counts
+
+    def log(self) -> str:
+        """What `logcat` would print."""
+        return (self._folder / "log").read_text(errors="replace")
+
+    def clear(self) -> None:
+        """Forgets the calls, the log, the live objects and the locks."""
+        self._ask("clear")
+
+    def set_faults(self, faults: Iterable[Fault]) -> None:
+        """Replaces the profile's faults. Calls are counted from now."""
+        self._ask("set_faults", tuple(faults))
+
+    def _listen(self) -> socket.socket:
+        listener = socket.socket(socket.AF_UNIX)
+        folder = os.open(self.libraries, os.O_PATH)  # A socket's own path may be too long.
+        try:
+            listener.bind(f"/proc/self/fd/{folder}/socket")
+        finally:
+            os.close(folder)
+        listener.listen()
+        return listener
+
+    def _ask(self, *request: object) -> Any:
+        try:
+            with self._mutex:
+                self._control.send(request)
+                return self._control.recv()
+        except (EOFError, OSError) as error:
+            raise DeviceError(f"the virtual phone {self.profile.name} has stopped") from error

@@ -1,0 +1,94 @@
+"""The process behind a virtual phone's libraries. It ends when its owner closes the control link.
+
+It is a process of its own so that nothing the owner does can delay a timed run.
+"""
+
+import contextlib
+import dataclasses
+import os
+import shutil
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from neuron_delegate.virtual.api.device import devices_of
+from neuron_delegate.virtual.api.dispatch import FUNCTIONS, Caller, named_arguments
+from neuron_delegate.virtual.dumpsys import SERVICES
+from neuron_delegate.virtual.link import Link
+from neuron_delegate.virtual.phone import Call
+from neuron_delegate.virtual.profile import Fault
+from neuron_delegate.virtual.state import State
+
+
+def _in_background(work: Callable[..., None], *arguments: object) -> None:
+    threading.Thread(target=work, args=arguments, daemon=True).start()
+
+
+def _accept(phone: State, listener: socket.socket) -> None:
+    while True:
+        _in_background(Caller(phone, Link(listener.accept()[0])).serve)
+
+
+def _answer_dumpsys(phone: State, pipe: Path) -> None:
+    """A named pipe lets `dumpsys` be a plain `cat`. Each reader gets a pipe to itself."""
+    fresh = pipe.with_suffix(".next")
+    while True:
+        with contextlib.suppress(BrokenPipeError), pipe.open("w") as reader:
+            os.mkfifo(fresh)
+            fresh.replace(pipe)
+            with phone.mutex:
+                reader.write(SERVICES[pipe.name](phone.chip, phone.now_s()))
+
+
+def _calls(phone: State, wanted: str | None) -> list[Call]:
+    calls = []
+    for request, result, time_s, error in list(phone.record):
+        if request[0].endswith(wanted or ""):
+            arguments = named_arguments(request)
+            if "devices" in arguments:
+                known = devices_of(phone.profile, FUNCTIONS[request[0]].api)
+                names = {handle: device.name for handle, device in known.items()}
+                arguments["devices"] = [names.get(each) for each in arguments["devices"]]
+            calls.append(Call(request[0], arguments, result, time_s, error))
+    return calls
+
+
+def _live(phone: State) -> dict[str, int]:
+    counts = {**phone.live, "lock": len(phone.held_locks())}
+    return {kind: count for kind, count in counts.items() if count}
+
+
+def _set_faults(phone: State, faults: tuple[Fault, ...]) -> None:
+    phone.chip.profile = dataclasses.replace(phone.profile, faults=faults)
+    phone.counts.clear()
+
+
+_REQUESTS: dict[str, Callable[..., Any]] = {
+    "calls": _calls,
+    "live": _live,
+    "clear": State.clear,
+    "set_faults": _set_faults,
+}
+
+
+def main(folder: Path, control: Connection, listener: socket.socket) -> None:
+    try:
+        profile, properties = control.recv()
+        phone = State(profile, properties, folder / "log")
+        _in_background(_accept, phone, listener)
+        for service in SERVICES:
+            _in_background(_answer_dumpsys, phone, folder / "dumpsys" / service)
+        while True:
+            request, *arguments = control.recv()
+            control.send(_REQUESTS[request](phone, *arguments))
+    except (EOFError, ConnectionError):
+        shutil.rmtree(folder, ignore_errors=True)
+        os._exit(0)  # A thread may be deep in a kernel, which the interpreter would wait for.
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Connection(int(sys.argv[2])), socket.socket(fileno=int(sys.argv[3])))

@@ -1,0 +1,8 @@
+# Dimensity 9000.
+extends: d8100
+properties:
+  ro.board.platform: mt6983
+  ro.hardware: mt6983
+  ro.soc.model: MT6983
+neuron: {mdla_cores: 4}
+timing: {scale: 0.8}

@@ -1,0 +1,8 @@
+# Genio 700.
+extends: genio1200
+properties:
+  ro.board.platform: mt8188
+  ro.hardware: mt8188
+  ro.soc.model: MT8188
+neuron: {mdla_cores: 1}
+timing: {scale: 1.3}
