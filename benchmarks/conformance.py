@@ -82,7 +82,7 @@ class Client(contextlib.ExitStack):
 
     def __init__(self, libraries: Path, prefix: str) -> None:
         super().__init__()
-        self._library, self._prefix = ctypes.CDLL(libraries / LIBRARIES[prefix]), prefix
+        self._library, self._prefix = ctypes.CDLL(str(libraries / LIBRARIES[prefix])), prefix
 
     def call(self, name: str, *arguments: object) -> None:
         if result := getattr(self._library, self._prefix + name)(*arguments):

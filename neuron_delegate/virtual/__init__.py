@@ -1,1 +1,1 @@
-"""A phone made of the vendor's libraries, which check every call, compute, and take modelled time."""
+"""A phone whose vendor libraries check every call, compute, and take modelled time."""

@@ -9,7 +9,7 @@ import msgspec
 from neuron_delegate.virtual.graph import Graph, Operation
 from neuron_delegate.virtual.operations.definition import DEFINITIONS
 from neuron_delegate.virtual.profile import Accelerator, Neuron, Profile, Runtime, version
-from neuron_delegate.virtual.refusal import Refusal, require
+from neuron_delegate.virtual.refusal import Refusal, Result, require
 
 MEDIATEK_EXTENSION = "com.mediatek.general_operation"
 REFERENCE = Accelerator("nnapi-reference", "cpu", gmacs=2)
@@ -127,7 +127,7 @@ class Compiler:
                 reasons.append(f"{device.name}: {reason}")
             else:
                 why = "; ".join(reasons) or "there is no device"
-                result = "UNMAPPABLE" if isinstance(self._runtime, Neuron) else "BAD_DATA"
+                result: Result = "UNMAPPABLE" if isinstance(self._runtime, Neuron) else "BAD_DATA"
                 raise Refusal(f"operation {position}, {operation.name}: {why}", result)
             accelerated |= device != REFERENCE
             base_us += timing.operation_us + self._work(operation) / device.gmacs / 1e3

@@ -22,8 +22,8 @@ _NEURON_SINCE = {
 }
 _NNAPI_SINCE = {
     2: "relax",
-    3: "Device|PerChannel|Caching|_compute|[bB]urst|getOutputOperand|Timing|Duration|AHardwareBuffer"
-    "|Extension",
+    3: "Device|PerChannel|Caching|_compute|[bB]urst|getOutputOperand|Timing|Duration"
+    "|AHardwareBuffer|Extension",
     4: "Priority|Timeout",
     5: "RuntimeFeatureLevel|Reusable|Padding|PreferredMemory",
 }

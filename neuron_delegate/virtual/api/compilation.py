@@ -243,7 +243,7 @@ def _restore(
 
 
 def _padded(operand: Operand) -> int:
-    return -(-operand.nbytes // _PADDING) * PADDING
+    return -(-operand.nbytes // _PADDING) * _PADDING
 
 
 @function("Compilation_getInputPaddedSize", NEURON)

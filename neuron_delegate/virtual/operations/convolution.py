@@ -172,7 +172,9 @@ def _grouped(
 
     def split(tensor: Tensor, axis: int) -> list[Tensor]:
         scale = tensor.scale
-        scales = np.split(scale, groups) if isinstance(scale, np.ndarray) else [scale] * groups
+        scales: list[Any] = (
+            np.split(scale, groups) if isinstance(scale, np.ndarray) else [scale] * groups
+        )
         parts = zip(np.split(tensor.value, groups, axis), scales, strict=True)
         return [Tensor(value, scale, tensor.zero_point) for value, scale in parts]
 

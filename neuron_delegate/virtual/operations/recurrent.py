@@ -18,7 +18,7 @@ Cell = Callable[[Array, Array | None, list[Array]], list[Array]]
 
 
 def _sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
+    return np.asarray(1 / (1 + np.exp(-x)))
 
 
 _ACTIVATIONS: dict[int, Callable[[Array], Array]] = {
