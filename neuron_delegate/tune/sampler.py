@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from optuna import Study
-from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.distributions import BaseDistribution
 from optuna.samplers import BaseSampler
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
@@ -39,9 +39,6 @@ class Sampler(BaseSampler):
     def __init__(self, space: Space, seed: int = 0, earlier: Iterable[Results] = ()) -> None:
         self._space = space
         self._seed = seed
-        self._distributions: dict[str, BaseDistribution] = {
-            each.name: CategoricalDistribution(each.values) for each in space.parameters
-        }
         first = [*({BACKEND: name} for name in space.backends), *space.published.values()]
         self._search = Search(
             space,
@@ -51,6 +48,12 @@ class Sampler(BaseSampler):
         self._finished_rows: dict[tuple[str, int], Rows] = {}
         self._lock = threading.Lock()
 
+    def propose(self, study: Study) -> dict[str, str] | None:
+        """The next point, for a caller that stores whole trials under a lock of its own."""
+        with self._lock:
+            row = self._choose(self._evidence(study))
+        return None if row is None else self._space.named(row)
+
     def exhausted(self, study: Study) -> bool:
         """Whether nothing is left to propose."""
         return self._search.exhausted(self._evidence(study))
@@ -58,16 +61,15 @@ class Sampler(BaseSampler):
     def infer_relative_search_space(
         self, study: Study, trial: FrozenTrial
     ) -> dict[str, BaseDistribution]:
-        return self._distributions
+        return self._space.distributions
 
     def sample_relative(
         self, study: Study, trial: FrozenTrial, search_space: dict[str, BaseDistribution]
     ) -> dict[str, Any]:
-        random = np.random.default_rng([self._seed, trial.number])
         storage = study._storage  # Optuna gives a sampler no public way to annotate a trial.
         with self._lock:
             evidence = self._evidence(study, trial)
-            while (row := self._search.choose(evidence, random)) is not None:
+            while (row := self._choose(evidence)) is not None:
                 params = self._space.named(row)
                 storage.set_trial_system_attr(trial._trial_id, _CLAIM, params)
                 # Of two processes that claim one point, at least one now sees the other's claim.
@@ -81,6 +83,10 @@ class Sampler(BaseSampler):
     ) -> Any:
         """Reached only where an enqueued trial makes a parameter active and leaves it open."""
         return param_distribution.choices[0]
+
+    def _choose(self, evidence: Evidence) -> Rows | None:
+        random = np.random.default_rng([self._seed, len(evidence.taken)])
+        return self._search.choose(evidence, random)
 
     def _known(self, results: Results) -> Evidence:
         params = ((self._space.params(config), values) for config, values in results)
@@ -97,7 +103,7 @@ class Sampler(BaseSampler):
                 continue
             if not trial.state.is_finished():
                 attrs = trial.system_attrs
-                if params := attrs.get(_CLAIM) or attrs.get("fixed_params"):
+                if params := attrs.get(_CLAIM) or attrs.get("fixed_params") or trial.params:
                     running.append(self._space.row(params))
                 continue
             key = (study.study_name, trial.number)

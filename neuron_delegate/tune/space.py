@@ -3,9 +3,11 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from optuna.distributions import BaseDistribution, CategoricalDistribution
 from optuna.trial import BaseTrial
 
 from neuron_delegate import yaml_file
@@ -27,6 +29,7 @@ class Setting:
     option: str
     texts: Mapping[str, str]  # By value. The value that leaves the option alone has none.
     is_flag: bool = False
+    lossy: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,18 +45,13 @@ class Space(Grid):
             reading = Reading(file, target or Target())
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-        settings = {
-            name: Setting(reading.backend, COMPILE_OPTIONS, reading.flags[name], is_flag=True)
-            if name in reading.flags
-            else Setting(
-                reading.backend,
-                name,
-                {value: value for value in each.values if value != reading.defaults[name]},
-            )
-            for name, each in reading.parameters.items()
-        }
+        backend, settings = reading.backend.name, {}
+        for name, entry in reading.entries.items():
+            option = COMPILE_OPTIONS if entry.flag else name
+            texts = reading.texts[name]
+            settings[name] = Setting(backend, option, texts, bool(entry.flag), entry.lossy)
         space = cls(
-            (Parameter(BACKEND, (reading.backend,)), *reading.parameters.values()),
+            (Parameter(BACKEND, (backend,)), *reading.parameters.values()),
             reading.forbidden,
             settings=settings,
             published=reading.published,
@@ -99,6 +97,37 @@ class Space(Grid):
     def backends(self) -> tuple[str, ...]:
         return self.parameters[0].values
 
+    @cached_property
+    def distributions(self) -> dict[str, BaseDistribution]:
+        return {each.name: CategoricalDistribution(each.values) for each in self.parameters}
+
+    def lossy(self, config: Config) -> list[str]:
+        """The options in `config` that can change the model's outputs."""
+        found = [(self.settings[name], value) for name, value in self._set_by(config).items()]
+        return [
+            setting.texts[value] if setting.is_flag else f"{setting.option}={value}"
+            for setting, value in found
+            if setting.lossy
+        ]
+
+    def holding(self, options: Mapping[str, str]) -> Self:
+        """Stops searching these options, which the caller adds to each configuration itself."""
+        held = {name: each for name, each in self.settings.items() if each.option in options}
+        return replace(
+            self,
+            parameters=tuple(
+                Parameter(each.name, (options.get(each.name, each.default),))
+                if each.name in held
+                else each
+                for each in self.parameters
+            ),
+            settings={**self.settings, **{name: replace(held[name], texts={}) for name in held}},
+            published={
+                title: {name: value for name, value in params.items() if name not in held}
+                for title, params in self.published.items()
+            },
+        )
+
     def compile_options(self) -> list[str]:
         """Each compile option that is still on offer, as the compiler takes it."""
         return [
@@ -141,17 +170,21 @@ class Space(Grid):
         """The point that gives `config`, if this space has one."""
         if config.backend not in self.backends:
             return None
-        params = {BACKEND: config.backend}
-        for name, setting in self.settings.items():
-            if setting.backend == config.backend and setting.option in config.options:
-                given = config.options[setting.option]
-                for value, text in setting.texts.items():
-                    if f" {text} " in f" {given} " if setting.is_flag else text == given:
-                        params[name] = value
+        params = {BACKEND: config.backend, **self._set_by(config)}
         row = self.row(params)
         if self.allowed(row[None])[0] and _words(self.config(params)) == _words(config):
             return self.named(row)
         return None
+
+    def _set_by(self, config: Config) -> dict[str, str]:
+        """The parameter values whose text is among the options of `config`."""
+        return {
+            name: value
+            for name, setting in self.settings.items()
+            if setting.backend == config.backend and (given := config.options.get(setting.option))
+            for value, text in setting.texts.items()
+            if (f" {text} " in f" {given} " if setting.is_flag else text == given)
+        }
 
     def _flags(self) -> list[tuple[str, str, str]]:
         return [

@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
+from neuron_delegate.backends import registry
 from neuron_delegate.errors import InputError, unknown
-from neuron_delegate.text import fold, parse_bool
+from neuron_delegate.text import fold, parse_bool, version_numbers
 from neuron_delegate.tune.grid import Condition, Parameter
 
 UNSET = "unset"  # The value that leaves an option out.
@@ -16,7 +17,7 @@ COMPILE_OPTIONS = "compile_options"  # The option that collects the compiler's f
 
 @dataclass(frozen=True)
 class Target:
-    """What the phone and the model offer. An unknown count rules nothing out."""
+    """What the phone and the model offer. An unknown count or version rules nothing out."""
 
     accelerators: Sequence[str] = ()
     cpu_cores: int | None = None
@@ -24,6 +25,7 @@ class Target:
     hardware_buffers: bool = True
     locks: bool = True
     float_model: bool = True
+    tflite_version: str = ""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Entry:
     values_from: Literal["accelerators"] | None = None
     at_most: Literal["cpu_cores", "mdla_cores"] | None = None
     needs: tuple[Literal["hardware_buffers", "locks", "float_model"], ...] = ()
+    since_tflite: str = ""
+    lossy: bool = False  # Any value but the default can change the outputs.
 
     def __post_init__(self) -> None:
         if self.flag and (not self.flag.startswith("-") or len(self.flag.split()) > 1):
@@ -66,15 +70,15 @@ class Reading:
 
     def __init__(self, file: SpaceFile, target: Target) -> None:
         self._target = target
-        self._entries: dict[str, Entry] = {}
+        self.entries: dict[str, Entry] = {}
         self._listed: dict[str, tuple[str, ...]] = {}
         self.parameters: dict[str, Parameter] = {}
-        self.flags: dict[str, dict[str, str]] = {}  # The compiler's text for each value.
+        self.texts: dict[str, dict[str, str]] = {}  # What each value but the default passes on.
         self.defaults: dict[str, str] = {}  # The value that each option has when it is left out.
-        self.backend = fold(file.backend)
+        self.backend = registry.get(file.backend)
         for name, entry in file.parameters.items():
             self._add(fold(name), entry)
-        if self.flags and COMPILE_OPTIONS in self.parameters:
+        if COMPILE_OPTIONS in self.entries and any(each.flag for each in self.entries.values()):
             raise InputError(f"{COMPILE_OPTIONS} is made from the flags; list one or the other")
         if not all(file.forbid):
             raise InputError("an empty entry under forbid would rule out everything")
@@ -83,9 +87,16 @@ class Reading:
 
     def _add(self, name: str, entry: Entry) -> None:
         when = self._condition(entry.when)
-        self._entries[name] = entry
+        self.entries[name] = entry
         switch = entry.flag and not entry.values
-        default = self.defaults[name] = "false" if switch else UNSET
+        if entry.flag:
+            if sum(each.flag == entry.flag for each in self.entries.values()) > 1:
+                raise InputError(f"two parameters have the flag {entry.flag}")
+            self.backend.checked({COMPILE_OPTIONS: entry.flag})
+            default = "false" if switch else UNSET
+        else:
+            default = self.backend.with_defaults({}).get(name) or UNSET
+        self.defaults[name] = default
         given = ("false", "true") if switch else entry.values
         listed = self._listed[name] = tuple(self._canonical(name, each) for each in given)
         if entry.values_from:
@@ -93,22 +104,21 @@ class Reading:
         offered = [each for each in listed if each == default or self._offers(entry, each)]
         values = sorted(dict.fromkeys(offered or [default]), key=lambda each: each != default)
         self.parameters[name] = Parameter(name, tuple(values), when)
-        if entry.flag:
-            if sum(each.flag == entry.flag for each in self._entries.values()) > 1:
-                raise InputError(f"two parameters have the flag {entry.flag}")
-            self.flags[name] = {
-                each: entry.flag if switch else f"{entry.flag} {each}"
-                for each in values
-                if each != default
-            }
+        self.texts[name] = {
+            each: entry.flag if switch else f"{entry.flag} {each}".strip()
+            for each in values
+            if each != default
+        }
 
     def _offers(self, entry: Entry, value: str) -> bool:
         limit = entry.at_most and getattr(self._target, entry.at_most)
         within = not limit or int(value) <= limit
-        return within and all(getattr(self._target, each) for each in entry.needs)
+        version = self._target.tflite_version
+        recent = not version or version_numbers(version) >= version_numbers(entry.since_tflite)
+        return within and recent and all(getattr(self._target, each) for each in entry.needs)
 
     def _canonical(self, name: str, text: str) -> str:
-        entry = self._entries[name]
+        entry = self.entries[name]
         if fold(text) in ("", UNSET):
             return self.defaults[name]
         if entry.flag and not entry.values:
@@ -116,21 +126,24 @@ class Reading:
                 return "true" if parse_bool(text) else "false"
             except ValueError:
                 raise InputError(f"{name} takes true or false, not {text!r}") from None
-        return text.strip()
+        if entry.flag:
+            checked = self.backend.checked({COMPILE_OPTIONS: f"{entry.flag} {text}"})
+            return checked[COMPILE_OPTIONS].removeprefix(entry.flag).strip()
+        return self.backend.checked({name: text})[name]
 
     def _value(self, name: str, text: str) -> str:
         """A value that a condition or a published configuration mentions."""
-        if name not in self._entries:
-            raise InputError(unknown("parameter", name, self._entries))
+        if name not in self.entries:
+            raise InputError(unknown("parameter", name, self.entries))
         value, listed = self._canonical(name, text), self._listed[name]
-        if value not in (*listed, self.defaults[name]) and not self._entries[name].values_from:
+        if value not in (*listed, self.defaults[name]) and not self.entries[name].values_from:
             raise InputError(unknown(f"value of {name}", text, listed))
         return value
 
     def _matches(self, name: str, text: str) -> tuple[str, ...]:
         """The values on offer that `text` means. Firmware adds suffixes to accelerators' names."""
         value = self._value(name, text)
-        means = str.startswith if self._entries[name].values_from else str.__eq__
+        means = str.startswith if self.entries[name].values_from else str.__eq__
         return tuple(each for each in self.parameters[name].values if means(each, value))
 
     def _condition(self, condition: Condition) -> Condition:

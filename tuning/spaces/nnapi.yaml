@@ -5,16 +5,25 @@ parameters:
   accelerator_name:
     values_from: accelerators
   allow_fp16:  # MediaTek's MDLA takes a float32 model only with this.
-    values: [unset, true]
+    values: [false, true]
     needs: float_model
-  execution_preference:
-    values: [unset, fast_single_answer, sustained_speed, low_power]
+    lossy: true
+  execution_preference:  # Here turbo_boost is fast_single_answer with the turbo lock.
+    values: [turbo_boost, sustained_speed, low_power]
+  lock_profile:
+    values: [auto, none, fast, turbo, sustained]
+    needs: locks
   boost_duration:
-    values: [unset, 10, 200]
+    values: [0, 200]  # 0 is the profile's own.
+    when: {lock_profile: [auto, fast, turbo, sustained]}
     needs: locks
   use_ahwb:
-    values: [unset, true]
+    values: [false, true]
     needs: hardware_buffers
   use_cacheable_buffer:
-    values: [unset, false]
+    values: [true, false]
     when: {use_ahwb: true}
+
+forbid:  # What `auto` gives already.
+  - {execution_preference: turbo_boost, lock_profile: turbo}
+  - {execution_preference: [sustained_speed, low_power], lock_profile: sustained}
