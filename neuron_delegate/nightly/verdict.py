@@ -33,10 +33,19 @@ class Verdict(StrEnum):
     def passed(self) -> bool:
         return self in (Verdict.FASTER, Verdict.UNCHANGED)
 
+    def clears(self, alarm: "Verdict") -> bool:
+        """Whether code with this verdict is known to be free of that alarm."""
+        ran_right = self in (Verdict.SLOWER, Verdict.INCONCLUSIVE)
+        return self.passed or (ran_right and alarm is not Verdict.SLOWER)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=lambda verdict: verdict.urgency)
+
 
 def exit_status(verdicts: Iterable[Verdict]) -> int:
     """A regression outranks a lab fault, so that a loose cable never hides one."""
-    worst = max(verdicts, key=lambda verdict: verdict.urgency)
-    if worst.alarm:
+    verdict = worst(verdicts)
+    if verdict.alarm:
         return Error.exit_status
-    return DeviceError.exit_status if worst is Verdict.LAB_FAULT else 0
+    return DeviceError.exit_status if verdict is Verdict.LAB_FAULT else 0

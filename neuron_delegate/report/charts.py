@@ -80,3 +80,17 @@ def plot(
             drawn=drawn,
         )
     )
+
+
+def sparkline(points: Sequence[tuple[float, float]], *, title: str, least_span: float) -> Markup:
+    """A word-sized line. It spans at least that share of its level, so that noise looks flat."""
+    if len(points) < 2:
+        return Markup()
+    xs, ys = zip(*points, strict=True)
+    middle = (min(ys) + max(ys)) / 2
+    x = _Axis.covering(xs, 0, 90)
+    y = _Axis.covering([*ys, middle * (1 - least_span / 2), middle * (1 + least_span / 2)], 20, 0)
+    return Markup(
+        '<svg class="accent" width="90" height="20" role="img" aria-label="{}">'
+        '<polyline class="line" points="{}"/></svg>'
+    ).format(title, " ".join(f"{x.place(a)},{y.place(b)}" for a, b in points))

@@ -1,0 +1,256 @@
+"""lab.yaml, and the matrix of cells that it describes."""
+
+import fnmatch
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from neuron_delegate import yaml_file
+from neuron_delegate.backends import registry
+from neuron_delegate.device.socs import find_soc
+from neuron_delegate.errors import InputError, unknown
+from neuron_delegate.measure.record import Plan
+from neuron_delegate.measure.tuned import load_tuned
+from neuron_delegate.measure.workload import Workload
+from neuron_delegate.text import fold
+from neuron_delegate.toolchain.pins import DEFAULT_TENSORFLOW, pins
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Phone:
+    name: str = ""
+    device: str
+    soc: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.device.strip():
+            raise InputError("a phone needs a device: an adb serial, local or virtual:PROFILE")
+        if self.soc:
+            find_soc(self.soc)
+
+    @property
+    def label(self) -> str:
+        return self.name or self.device
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    name: str = ""
+    path: Path | None = None  # None is the generated sample.
+    inputs: Path | None = None
+    tolerance: float | None = None
+
+    @property
+    def label(self) -> str:
+        return self.name or (self.path.stem if self.path else "sample")
+
+    @cached_property
+    def workload(self) -> Workload:
+        return Workload.load(self.path, self.inputs, self.tolerance)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Configuration:
+    name: str = ""
+    backend: str | None = None  # None lets each phone's SoC decide.
+    options: Mapping[str, str] = field(default_factory=dict)
+    tuned: Path | None = None
+    phones: tuple[str, ...] = ()
+    models: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.tuned and (self.backend or self.options):
+            raise InputError("a tuned file gives the backend and options; leave them out here")
+        if self.options and not self.backend:
+            raise InputError("options belong to a backend; name it, as in `backend: neuron`")
+        if self.backend:
+            backend = registry.get(self.backend)
+            object.__setattr__(self, "backend", backend.name)
+            object.__setattr__(self, "options", backend.checked(self.options))
+
+    @property
+    def label(self) -> str:
+        return self.name or ("tuned" if self.tuned else self.backend or "default")
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """The change that matters, in percent."""
+
+    latency: float = 5
+    startup: float = 20
+    memory: float = 10
+
+    def __post_init__(self) -> None:
+        for name, percent in vars(self).items():
+            if not 1 <= percent <= 1000:
+                raise InputError(f"the {name} threshold is in percent, 1 to 1000, not {percent:g}")
+
+
+@dataclass(frozen=True)
+class Effort:
+    runs: int = 5  # Processes in a baseline, and the most that a first look takes.
+    inferences: int = Plan.runs
+    cool_down_s: float = Plan.cool_down_s
+    timeout_s: float = Plan.timeout_s
+
+    def __post_init__(self) -> None:
+        limits = {"runs": (3, 50), "inferences": (5, 100_000), "cool_down_s": (0, 3600)}
+        for name, (least, most) in (limits | {"timeout_s": (1, 86_400)}).items():
+            if not least <= getattr(self, name) <= most:
+                raise InputError(f"{name} must be from {least} to {most}")
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(runs=self.inferences, cool_down_s=self.cool_down_s, timeout_s=self.timeout_s)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Lab:
+    format: int = FORMAT
+    phones: tuple[Phone, ...]
+    models: tuple[Model, ...] = (Model(),)
+    tensorflow: tuple[str, ...] = (DEFAULT_TENSORFLOW,)
+    configurations: tuple[Configuration, ...] = (Configuration(),)
+    exclude: tuple[str, ...] = ()
+    thresholds: Thresholds = Thresholds()
+    effort: Effort = Effort()
+
+
+@dataclass(frozen=True)
+class Cell:
+    """All that it takes to measure one place in the matrix, with or without lab.yaml."""
+
+    phone: Phone
+    model: Model
+    tensorflow: str
+    configuration: Configuration
+    thresholds: Thresholds = Thresholds()
+    effort: Effort = Effort()
+
+    @property
+    def name(self) -> str:
+        return f"{self.phone.label}/{self.model.label}/{self.tensorflow}/{self.configuration.label}"
+
+
+def matching(names: Iterable[str], patterns: Sequence[str]) -> set[str]:
+    """The cell names that any pattern gives, in full or with * and ?. Each has to give some."""
+    folded = {name: fold(name) for name in names}
+    found: set[str] = set()
+    for pattern in patterns:
+        literal = fold(pattern)
+        given = [name for name in folded if folded[name] == literal] or [
+            name
+            for name in folded
+            if fnmatch.fnmatchcase(folded[name], literal.replace("[", "[[]"))
+        ]
+        if not given:
+            raise InputError(unknown("cell", pattern, folded))
+        found.update(given)
+    return found
+
+
+def load_cells(path: Path, backends: Sequence[str] = (), only: Sequence[str] = ()) -> list[Cell]:
+    """The lab's cells, cut down to some backends and name patterns."""
+    lab = yaml_file.load(path, _Lab)
+    if "all" in backends:  # A backend that broke would then drop out of the report unnoticed.
+        raise InputError("a lab does not change with what is available; repeat --backend NAME")
+    backends = [registry.get(name).name for name in backends]
+    try:
+        cells = _matrix(lab, path.absolute().parent, backends)
+        excluded = matching((cell.name for cell in cells), lab.exclude)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    wanted = matching((cell.name for cell in cells), only or ["*"]) - excluded
+    cells = [
+        cell
+        for cell in cells
+        if cell.name in wanted and _among(cell.configuration.backend or "", backends)
+    ]
+    if not cells:
+        raise InputError(f"{path}: no cell is left to measure")
+    return cells
+
+
+def _matrix(lab: _Lab, folder: Path, backends: Sequence[str]) -> list[Cell]:
+    phones = [_anchored(phone, folder) for phone in lab.phones]
+    configurations = [_untuned(each, lab.models) for each in lab.configurations]
+    for backend in backends:
+        if all(each.backend != backend for each in configurations):
+            configurations.append(Configuration(backend=backend))
+    _check_names("phones", [each.label for each in phones])
+    _check_names("models", [each.label for each in lab.models])
+    _check_names("tensorflow", lab.tensorflow)
+    _check_names("configurations", [each.label for each in configurations])
+    for version in lab.tensorflow:
+        pins().for_tensorflow(version)
+    for each in configurations:
+        for kind, named, known in (
+            ("phone", each.phones, phones),
+            ("model", each.models, lab.models),
+        ):
+            labels = [one.label for one in known]
+            for name in named:
+                if not _among(name, labels):
+                    raise InputError(f"{each.label}: {unknown(kind, name, labels)}")
+    return [
+        Cell(phone, model, tensorflow, each, lab.thresholds, lab.effort)
+        for phone, model, tensorflow, each in itertools.product(
+            phones, lab.models, lab.tensorflow, configurations
+        )
+        if _among(phone.label, each.phones) and _among(model.label, each.models)
+    ]
+
+
+def _among(name: str, names: Sequence[str]) -> bool:
+    """No names stand for all."""
+    return not names or fold(name) in map(fold, names)
+
+
+def _check_names(key: str, names: Sequence[str]) -> None:
+    """A cell's name is its key in the history, and goes into reports and commands."""
+    if not names:
+        raise InputError(f"{key} is empty")
+    counts = Counter(map(fold, names))
+    for name in names:
+        if counts[fold(name)] > 1:
+            raise InputError(f"{key} has {name!r} twice; give each entry a name of its own")
+        if "/" in name or not name.isprintable():
+            raise InputError(f"{key}: {name!r} needs a name on one line, with no slash")
+
+
+def _anchored(phone: Phone, folder: Path) -> Phone:
+    """A virtual phone's YAML file is found from lab.yaml, as every other path is."""
+    kind, _, profile = phone.device.partition(":")
+    if fold(kind) != "virtual" or Path(profile).suffix.lower() not in (".yaml", ".yml"):
+        return phone
+    path = folder / Path(profile).expanduser()
+    return replace(phone, name=phone.name or path.stem, device=f"virtual:{path}")
+
+
+def _untuned(configuration: Configuration, models: Sequence[Model]) -> Configuration:
+    """Spells out a tuned file. Unless models are named, it is for the one it was tuned for."""
+    if not configuration.tuned:
+        return configuration
+    tuned, names = load_tuned(configuration.tuned), configuration.models
+    if tuned.tuned_for and not names:
+        digest = tuned.tuned_for.model_sha256
+        names = tuple(each.label for each in models if each.workload.model.sha256 == digest)
+        if not names:
+            raise InputError(
+                f"{configuration.tuned} was tuned for a model that is not here "
+                f"({tuned.tuned_for.model}); tune again, or list the models to use it for"
+            )
+    return replace(
+        configuration,
+        name=configuration.label,
+        tuned=None,
+        backend=tuned.backend,
+        options=tuned.options,
+        models=names,
+    )
