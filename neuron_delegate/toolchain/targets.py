@@ -33,6 +33,8 @@ def checked_name(text: str) -> str:
         raise InputError(
             f"{text} is 32-bit, which is not supported; use {ANDROID} or {LINUX_ARM64}"
         )
+    if name.startswith("android-x86"):
+        raise InputError(f"{text} is for emulators, which have no APU; use {ANDROID} on a phone")
     if name not in TARGETS:
         raise InputError(unknown("target", text, TARGETS))
     return name
