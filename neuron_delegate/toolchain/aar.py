@@ -8,14 +8,13 @@ from pathlib import Path
 
 from neuron_delegate.paths import PACKAGE
 from neuron_delegate.toolchain import process
-from neuron_delegate.toolchain.packages import conda_env, tensorflow_archive
+from neuron_delegate.toolchain.packages import JDK, conda_env, tensorflow_archive
 
 JAVA = PACKAGE / "native" / "java"
 
 
 def jdk() -> Path:
-    """Of the same packages as Bazel's own, so that it is seldom another download."""
-    return conda_env(["openjdk >=21"]) / "lib" / "jvm"
+    return conda_env([JDK]) / "lib" / "jvm"
 
 
 def _zip(files: Mapping[str, bytes]) -> bytes:

@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import shutil
+import ssl
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,8 @@ from neuron_delegate.toolchain.pins import pins
 
 log = logging.getLogger(__name__)
 DOWNLOAD_TIMEOUT_S = 1800
+JDK = "openjdk >=21"  # As Bazel's package asks, so that the one download serves every use.
+_CLIENTS = {"mvn": ["maven", JDK], "npm": ["nodejs >=20"]}
 
 
 def conda_env(specs: Sequence[str]) -> Path:
@@ -48,15 +51,27 @@ def _install_conda(specs: Sequence[str], prefix: Path) -> None:
         raise DeviceError(f"cannot install {', '.join(specs)} from conda-forge: {error}") from error
 
 
-def _download(name: str, command: Sequence[str], conda_spec: str, folder: Path) -> None:
+def _client_env(program: str) -> dict[str, str]:
+    """Variables that run Maven or npm from conda-forge."""
+    prefix = conda_env([*_CLIENTS[program], "openssl >=3.2,<4"])
+    env = {
+        "PATH": os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()]),
+        "JAVA_HOME": str(prefix / "lib" / "jvm"),
+    }
+    # Java and Node.js bring their own certificates, which lack that of a company's proxy.
+    if trusted := ssl.get_default_verify_paths().cafile:
+        export = ["pkcs12", "-export", "-nokeys", "-jdktrust", "anyExtendedKeyUsage"]
+        files = ["-in", trusted, "-out", "trusted.p12", "-passout", "pass:public"]
+        process.run([prefix / "bin" / "openssl", *export, *files], cwd=prefix, timeout_s=60)
+        store = "-Djavax.net.ssl.trustStore"
+        env["JDK_JAVA_OPTIONS"] = f'"{store}={prefix}/trusted.p12" {store}Password=public'
+        env["NODE_EXTRA_CA_CERTS"] = os.environ.get("NODE_EXTRA_CA_CERTS", trusted)
+    return env
+
+
+def _download(name: str, command: Sequence[str], folder: Path) -> None:
     """Runs a registry's client, from conda-forge if the user has none."""
-    env = {}
-    if not shutil.which(command[0]):
-        prefix = conda_env([conda_spec])
-        env = {
-            "PATH": os.pathsep.join([str(prefix / "bin"), *os.get_exec_path()]),
-            "JAVA_HOME": str(prefix / "lib" / "jvm"),
-        }
+    env = {} if shutil.which(command[0]) else _client_env(command[0])
     log.info("fetching %s", name)
     try:
         process.run(command, cwd=folder, env=env, timeout_s=DOWNLOAD_TIMEOUT_S)
@@ -78,12 +93,12 @@ def tensorflow_archive(version: str, part: Literal["runtime", "gpu", "api"]) -> 
             "--quiet",
             "--update-snapshots",  # Or one failed download is remembered for a day.
             f"-Dmaven.repo.local={repository}",
-            "dependency:copy",
+            "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy",
             f"-Dartifact={name}:aar",
             f"-DoutputDirectory={folder}",
         ]
         with locked(repository):
-            _download(name, command, "maven", folder)
+            _download(name, command, folder)
             # Maven's own copy is not needed, and would be handed out again if it is damaged.
             shutil.rmtree(repository / "org" / "tensorflow", ignore_errors=True)
         archive = folder / f"{artifact}-{version}.aar"
@@ -100,7 +115,7 @@ def desktop_runtime(platform: str) -> Path:
 
     def fetch(folder: Path) -> None:
         command = ["npm", "pack", pin.package, "--ignore-scripts", "--cache=npm"]
-        _download(pin.package, [*command, "--no-update-notifier"], "nodejs", folder)
+        _download(pin.package, [*command, "--no-update-notifier"], folder)
         (archive,) = folder.glob("*.tgz")
         check_sha256(archive, pin.sha256)
         shutil.unpack_archive(archive, folder, "gztar")

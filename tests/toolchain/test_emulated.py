@@ -8,14 +8,14 @@ import zipfile
 from dataclasses import replace
 
 import pytest
+from neuron_delegate.virtual.phone import VirtualPhone
+from neuron_delegate.virtual.profile import load_profile
 
 from neuron_delegate.device.local import LocalDevice
 from neuron_delegate.measure.record import Config, Outcome, Plan
 from neuron_delegate.measure.rig import Rig
 from neuron_delegate.measure.workload import Workload
 from neuron_delegate.toolchain.build import ensure_built
-from neuron_delegate.virtual.phone import VirtualPhone
-from neuron_delegate.virtual.profile import load_profile
 from tests.support.needs import need
 
 
@@ -38,7 +38,7 @@ def check_delegated_run(build, root, model, folder, profile="d1300", backend="ne
         assert phone.live() == {}
     print(
         f"{build.target}, TFLite {build.tflite_version}, {result.model.name}: {result.backend} ran "
-        f"{result.nodes_total - result.nodes_on_cpu} of {result.nodes_total} nodes; {result.accuracy}"
+        f"{result.nodes_total} nodes, less {result.nodes_on_cpu} on the CPU; {result.accuracy}"
     )
     assert result.outcome is Outcome.OK, result.error
     assert (result.backend, result.nodes_on_cpu, result.partitions) == (backend, 0, 1)

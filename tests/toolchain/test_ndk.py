@@ -148,7 +148,7 @@ def test_the_ndk_is_installed_once_its_licence_is_accepted(
     # An output folder that cannot be made ends the command before it compiles.
     args = parser.parse_args(["--install-ndk", *flags, "--out", os.devnull])
     keyboard, terminal = pty.openpty()
-    with open(keyboard, "w") as typed, open(terminal) as stdin:
+    with os.fdopen(keyboard, "w") as typed, os.fdopen(terminal) as stdin:
         print(answer, file=typed, flush=True)
         monkeypatch.setattr(sys, "stdin", io.StringIO() if answer is None else stdin)
         with pytest.raises(InputError, match="cannot write" if installed else "accept") as raised:
