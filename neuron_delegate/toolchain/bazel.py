@@ -1,6 +1,7 @@
 """Finds or installs the pinned Bazel, and runs it on the project's workspace."""
 
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -79,8 +80,10 @@ def built(labels: Sequence[str], build_flags: Sequence[str]) -> Iterator[list[Pa
     start, cwd = startup(), workspace()
     outputs = _tree_folder() / "bazel"
     with locked(outputs):
-        command = [*start, "build", *build_flags, "--show_result=0", *labels]
-        process.run(command, cwd=cwd, timeout_s=BUILD_TIMEOUT_S, show_progress=True)
+        watched = sys.stderr.isatty()
+        quiet = [f"--show_progress={watched}", "--ui_event_filters=-info", "--show_result=0"]
+        command = [*start, "build", *build_flags, *quiet, *labels]
+        process.run(command, cwd=cwd, timeout_s=BUILD_TIMEOUT_S, share_stderr=watched)
         query = [*start, "cquery", *build_flags, "--output=files"]
         names = "".join(
             process.run([*query, label], cwd=cwd, timeout_s=BUILD_TIMEOUT_S) for label in labels

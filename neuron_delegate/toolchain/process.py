@@ -4,7 +4,6 @@ import logging
 import os
 import shlex
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -20,12 +19,9 @@ def run(
     timeout_s: float,
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
-    show_progress: bool = False,
+    share_stderr: bool = False,
 ) -> str:
-    """Returns the program's standard output. `env` is added to this process's own.
-
-    With `show_progress`, its standard error goes straight to ours if that is a terminal.
-    """
+    """Returns the program's standard output. `env` is added to this process's own."""
     words = [str(word) for word in command]
     name = Path(words[0]).name
     log.debug("running %s", shlex.join(words))
@@ -37,7 +33,7 @@ def run(
             timeout=timeout_s,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=None if show_progress and sys.stderr.isatty() else subprocess.PIPE,
+            stderr=None if share_stderr else subprocess.PIPE,
             text=True,
             errors="replace",
         )
