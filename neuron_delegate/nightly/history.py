@@ -37,7 +37,9 @@ CREATE TABLE results (
     baseline INTEGER, build TEXT, revision TEXT NOT NULL,
     latency_us REAL, startup_us REAL, peak_memory_kb REAL, record TEXT NOT NULL,
     PRIMARY KEY (night, cell));
-CREATE INDEX trends ON results (cell, night, verdict, latency_us, startup_us, peak_memory_kb);
+-- Holds all that is read of past nights, with each cell's rows side by side.
+CREATE INDEX past ON results (
+    cell, night, verdict, code, baseline, revision, latency_us, startup_us, peak_memory_kb);
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {FORMAT};
 COMMIT;

@@ -4,7 +4,7 @@ import itertools
 import re
 import shlex
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,6 +87,22 @@ def _commands(result: Result, night: Night, folder: Path) -> dict[str, str]:
     return commands
 
 
+def _findings(rows: Sequence[Row]) -> list[tuple[str, Row]]:
+    """What there is to say, most urgent first, under the names of the cells that it is about.
+
+    An unplugged phone or a failed build is said once, not once for every cell.
+    """
+    groups = defaultdict(list)
+    for row in sorted(rows, key=lambda row: -row.result.verdict.urgency):
+        if row.result.reason:
+            alone = row.result.cell.name if row.result.ratios else None
+            groups[row.result.verdict, row.details, alone].append(row)
+    return [
+        (first.result.cell.name + (f" and {len(others)} more" if others else ""), first)
+        for first, *others in groups.values()
+    ]
+
+
 def _markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&~$#@]|:(?=\S)|(?<=www)\.", r"\\\g<0>", " ".join(text.split()))
 
@@ -113,10 +129,7 @@ class Report:
         self.counts = {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
         tally = ", ".join(f"{count} {verdict}" for verdict, count in self.counts.items())
         self.title = f"Night {night.id}: {tally}"
-        self.notable = sorted(
-            (row for row in self.rows if row.result.reason),
-            key=lambda row: -row.result.verdict.urgency,
-        )
+        self.findings = _findings(self.rows)
         self.phones = {
             phone: list(rows)
             for phone, rows in itertools.groupby(self.rows, lambda row: row.result.cell.phone.label)
@@ -155,8 +168,8 @@ class Report:
     def text(self) -> str:
         parts = [tabulate([row.summary for row in self.rows], _HEADINGS, disable_numparse=True)]
         parts += [
-            f"{row.result.cell.name}: {row.result.verdict}: {row.details}".replace("\n", "\n  ")
-            for row in self.notable
+            f"{names}: {row.result.verdict}: {row.details}".replace("\n", "\n  ")
+            for names, row in self.findings
         ]
         parts += [_VIRTUAL] * self.night.virtual
         return "\n\n".join([*parts, f"{self.title}. See {self.folder / 'report.html'}"])
@@ -189,9 +202,9 @@ class Report:
     def _markdown(self) -> str:
         parts = [f"# {self.title}", f"Started {self.night.started}."]
         parts += [f"**{_VIRTUAL}**"] * self.night.virtual
-        for row in self.notable:
+        for names, row in self.findings:
             result = row.result
-            parts.append(f"### {result.verdict.capitalize()}: {_markdown_text(result.cell.name)}")
+            parts.append(f"### {result.verdict.capitalize()}: {_markdown_text(names)}")
             parts += filter(None, [_markdown_text(result.reason), _markdown_text(row.blame)])
             for purpose, command in row.commands.items():
                 # Indented code ends only with its indentation, whatever a name holds.
