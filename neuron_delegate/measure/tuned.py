@@ -22,6 +22,7 @@ class TunedFor:
     firmware: str
     virtual: bool
     objective: str
+    study: str = ""  # The digest of the study's identity.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,7 @@ class Tuned:
     options: Mapping[str, str] = field(default_factory=dict)
     tuned_for: TunedFor | None = None  # A file written by hand need not say.
     summary: tuple[str, ...] = ()  # What the study found, for whoever reads the file.
+    nnstreamer: Mapping[str, str] = field(default_factory=dict)  # Properties of a tensor_filter.
 
     @property
     def config(self) -> Config:

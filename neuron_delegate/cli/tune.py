@@ -1,0 +1,132 @@
+"""`tune`: searches for a model's best options."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neuron_delegate.cli import arguments
+from neuron_delegate.cli.output import Output, table
+from neuron_delegate.tune.settings import DEFAULT_TRIALS, OBJECTIVES, Settings
+
+if TYPE_CHECKING:
+    from neuron_delegate.tune.result import Result
+
+VIRTUAL = "These timings are from a virtual phone. They say nothing about real hardware."
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+_AMOUNT = r"(\d+\.?\d*|\.\d+) *(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?|$) *"
+
+
+def duration(text: str) -> float:
+    """Seconds, from `90`, `10m`, `10 min` or `1h30m`."""
+    text = text.strip().casefold()
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a time such as 90s, 10m or 1h30m")
+    parts = re.findall(_AMOUNT, text)
+    return sum(float(number) * _SECONDS["".join(unit)] for number, *unit in parts)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", type=Path, metavar="FILE", help="default: a small generated model")
+    arguments.add_setup(parser)
+    arguments.add_backend(parser)
+    arguments.add_workload(parser)
+    add(
+        "--objective",
+        action="append",
+        metavar="NAME",
+        help=f"{', '.join(OBJECTIVES)}; two give a Pareto front (default: latency)",
+    )
+    add(
+        "--sustained",
+        type=duration,
+        default=Settings.duration_s,
+        metavar="TIME",
+        help="the length of each run for that objective (default: %(default)g s)",
+    )
+    add("--fps", type=float, help="start inferences at this rate (default: flat out)")
+    add("--trials", type=int, help=f"how many the study is to have (default: {DEFAULT_TRIALS})")
+    add("--budget", type=duration, metavar="TIME", help="end within this time, such as 10m")
+    add(
+        "--timeout",
+        type=duration,
+        metavar="TIME",
+        help="when a run counts as hung (default: by the runs so far)",
+    )
+    add("--space", type=Path, metavar="FILE", help="a search space of your own")
+    add("--seed", type=int, default=Settings.seed, help="of the search")
+    add("--cold", action="store_true", help="use nothing from earlier studies")
+    add("--out", type=Path, metavar="DIR", help="default: a folder for this study in out/tune")
+    add("--storage", metavar="URL", help="keep the study in PostgreSQL, to share it among hosts")
+    add("--study", metavar="NAME", help="its name there (default: from what is being tuned)")
+
+
+def run(args: argparse.Namespace, output: Output) -> int:
+    from neuron_delegate.measure.workload import Workload
+
+    settings = Settings(
+        backend=args.backend,
+        fallback=args.fallback,
+        options=arguments.options(args),
+        space=args.space,
+        objectives=",".join(args.objective or Settings.objectives).split(","),
+        duration_s=args.sustained,
+        fps=args.fps,
+        trials=args.trials,
+        budget_s=args.budget,
+        timeout_s=args.timeout,
+        seed=args.seed,
+        cold=args.cold,
+        out=args.out,
+        storage=args.storage,
+        study=args.study,
+    )
+    workload = Workload.load(args.model, args.inputs, args.tolerance)
+
+    from neuron_delegate.tune.run import tune  # Slow to import, so the input is checked first.
+
+    result = tune(workload, arguments.setup(args), settings)
+    output.result(result, _text(result))
+    return 0
+
+
+def _text(result: Result) -> str:
+    from neuron_delegate.report import page
+    from neuron_delegate.tune.folder import REPORT, TUNED
+    from neuron_delegate.tune.result import options_text
+
+    best, comparisons = result.best, result.comparisons
+    failed = sum(bool(each.failure) for each in result.trials)
+    parts = [
+        f"{best.model.name} on {best.device.model}: {len(result.trials)} trials, {failed} failed"
+    ]
+    times = {
+        "tuned" if result.verdict.tuned else "best alternative": [
+            e.challenger_us for e in comparisons
+        ],
+        "defaults": [each.defaults_us for each in comparisons],
+        "CPU": [each.cpu_us for each in comparisons],
+    }
+    headers = [OBJECTIVES[each.objective] for each in comparisons]
+    if rows := [
+        [name, *map(page.duration, filter(None, us))] for name, us in times.items() if us[0]
+    ]:
+        parts.append(table([f"over {result.rounds} rounds", *headers], rows))
+    if result.pareto_front:
+        front = [
+            [
+                *map(page.change, each.relative),
+                f"{each.config.backend}: {options_text(each.config)}",
+            ]
+            for each in result.pareto_front
+        ]
+        parts.append(table([*headers, "Pareto front (single trials)"], front))
+    parts.append("\n".join([*result.summary, *[VIRTUAL] * result.virtual]))
+    chosen = [("backend", result.config.backend)]
+    chosen += [("option", f"{name}={value}") for name, value in result.config.options.items()]
+    chosen += [("config", str(result.out / TUNED)), ("report", str(result.out / REPORT))]
+    parts.append("\n".join(f"  {name:<8} {value}" for name, value in chosen))
+    return "\n\n".join(parts)

@@ -1,0 +1,132 @@
+"""What a study covers on these devices: backends, their space, and the options held fixed."""
+
+import hashlib
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from neuron_delegate.backends import registry
+from neuron_delegate.backends.choice import check_request, choose
+from neuron_delegate.errors import InputError
+from neuron_delegate.measure.record import Config, Measurement, Plan
+from neuron_delegate.measure.rig import Rig
+from neuron_delegate.measure.survey import share_out
+from neuron_delegate.tune.settings import Settings
+from neuron_delegate.tune.space import Space, Target
+from neuron_delegate.tune.trial import Identity, digest
+
+_log = logging.getLogger(__name__)
+
+
+def wanted_backend(settings: Settings) -> str | None:
+    """Also finds the mistakes that can be found before a device is opened."""
+    of_space = Space.load(settings.space).backends[0] if settings.space else None
+    if settings.all_backends:
+        share_out(settings.options)
+        check_request(of_space, settings.fallback, {})
+        return None
+    check_request(settings.backend or of_space, settings.fallback, settings.options)
+    return settings.backend or of_space
+
+
+@dataclass(frozen=True)
+class Scope:
+    space: Space
+    held: Mapping[str, Config]  # By backend: the options that all its configurations have.
+    cores: int | None
+    identity: Identity
+
+    @classmethod
+    def of(cls, rigs: Sequence[Rig], wanted: str | None, settings: Settings) -> Self:
+        rig = rigs[0]
+        for other in rigs[1:]:
+            if _kind(other) != _kind(rig):
+                raise InputError(
+                    "the phones of one study need the same chip and firmware, but "
+                    f"{rig.device.name} is {_kind(rig)} and {other.device.name} is {_kind(other)}"
+                )
+        held = _backends(rig, wanted, settings)
+        counted = rig.device.run(["nproc"], timeout_s=30).stdout.strip()
+        cores = int(counted) if counted.isdecimal() else None
+        spaces = [_space(rig, config, cores, settings) for config in held.values()]
+        space = spaces[0] if len(spaces) == 1 else Space.combine(spaces)
+        inputs = hashlib.sha256()
+        for array in (array for each in rig.workload.inputs for array in each):
+            inputs.update(array.tobytes())
+        identity = Identity(
+            model=rig.workload.model.sha256,
+            virtual=rig.device.virtual,
+            chip=rig.device.info.soc,
+            firmware=rig.device.info.firmware,
+            backends=space.backends,
+            space=digest(space.digest, space.parameters),
+            held_options={name: each.options for name, each in held.items()},
+            objectives=tuple(settings.objectives),
+            pacing=digest(settings.fps, "sustained" in settings.objectives and settings.duration_s),
+            accuracy_check=digest(inputs.hexdigest(), rig.workload.tolerance),
+        )
+        return cls(space, held, cores, identity)
+
+    @property
+    def cpu(self) -> Config:
+        """What an app would get from the CPU without the backend that is being tuned."""
+        return Config("cpu" if self.space.backends[0] == "xnnpack" else "xnnpack")
+
+    def whole(self, config: Config) -> Config:
+        held = self.held.get(config.backend, config)
+        return replace(held, options={**config.options, **held.options})
+
+
+@dataclass(frozen=True)
+class ScopedRig:
+    """Adds the options that are held fixed to whatever it measures."""
+
+    rig: Rig
+    scope: Scope
+
+    def measure(self, config: Config, plan: Plan) -> Measurement:
+        return self.rig.measure(self.scope.whole(config), plan)
+
+
+def _kind(rig: Rig) -> str:
+    info = rig.device.info
+    return f"a {'virtual ' * rig.device.virtual}{info.soc or info.model} with {info.firmware}"
+
+
+def _backends(rig: Rig, wanted: str | None, settings: Settings) -> dict[str, Config]:
+    """The first is the one whose defaults are the baseline."""
+    if not settings.all_backends:
+        config = choose(rig.hardware, wanted, settings.fallback, settings.options)
+        return {config.backend: config}
+    shares = share_out(settings.options)
+    held = {}
+    first = choose(rig.hardware, None, settings.fallback).backend
+    for name in dict.fromkeys([first, *shares]):
+        if (match := registry.get(name).match(rig.hardware, shares[name])).available:
+            held[name] = Config(name, shares[name])
+        else:
+            _log.info("leaving out %s: %s", name, match.reason)
+    return held
+
+
+def _space(rig: Rig, held: Config, cores: int | None, settings: Settings) -> Space:
+    backend, probe = registry.get(held.backend), rig.hardware.probe
+    target = Target(
+        accelerators=backend.match(rig.hardware, held.options).accelerators,
+        cpu_cores=cores,
+        hardware_buffers=probe.hardware_buffers,
+        locks=bool(probe.locks.library),
+        float_model=not rig.workload.model.quantized,
+        tflite_version=rig.build.tflite_version,
+    )
+    if settings.space:
+        space = Space.load(settings.space, target)
+        if space.backends == (backend.name,):
+            return space.holding(held.options)
+        if not settings.all_backends:
+            raise InputError(f"{settings.space} is for {space.backends[0]}, not {backend.name}")
+    if backend.space is None:
+        _log.info("%s has no search space; --space can give it one", backend.name)
+        return Space.bare(backend.name)
+    return Space.load(backend.space, target).holding(held.options)

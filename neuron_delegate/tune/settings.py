@@ -1,0 +1,63 @@
+"""What a user may ask of a study."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from neuron_delegate.errors import InputError, unknown
+from neuron_delegate.text import fold
+
+DEFAULT_TRIALS = 30
+# Each objective's name, and what people call its figure.
+OBJECTIVES = {
+    "latency": "median latency",
+    "p90": "90th-percentile latency",
+    "startup": "cold start-up time",
+    "cached_startup": "start-up time from the cache",
+    "sustained": "sustained latency",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    backend: str | None = None  # None lets the device decide; "all" searches across backends.
+    fallback: Sequence[str] | None = None
+    options: Mapping[str, str] = field(default_factory=dict)  # Held fixed throughout.
+    space: Path | None = None  # In place of the backend's own.
+    objectives: Sequence[str] = ("latency",)  # Of two, the first picks the recommendation.
+    duration_s: float = 60.0  # Of each sustained run.
+    fps: float | None = None  # Start inferences at this rate instead of flat out.
+    trials: int | None = None  # In the whole study, those of earlier runs included.
+    budget_s: float | None = None  # For this run, the final comparison included.
+    timeout_s: float | None = None  # Then a run counts as hung. None goes by the runs so far.
+    seed: int = 0
+    cold: bool = False  # Use nothing that is remembered from earlier studies.
+    out: Path | None = None
+    storage: str | None = field(default=None, repr=False)  # A PostgreSQL URL, password and all.
+    study: str | None = None  # Its name in that storage.
+
+    def __post_init__(self) -> None:
+        objectives = tuple(dict.fromkeys(map(fold, self.objectives)))
+        object.__setattr__(self, "objectives", objectives)
+        for name in objectives:
+            if name not in OBJECTIVES:
+                raise InputError(unknown("objective", name, OBJECTIVES))
+        if not 1 <= len(objectives) <= 2:
+            raise InputError(f"a study has one or two objectives, not {len(objectives)}")
+        for name in ("duration_s", "fps", "trials", "budget_s", "timeout_s"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"{name.removesuffix('_s')} must be above zero, not {value:g}")
+        if self.seed < 0:
+            raise InputError(f"the seed cannot be negative: {self.seed}")
+        if self.study and not self.storage:
+            raise InputError("--study names a study in --storage; a folder holds only one")
+
+    @property
+    def all_backends(self) -> bool:
+        return fold(self.backend or "") == "all"
+
+    @property
+    def trial_limit(self) -> int | None:
+        return self.trials or (None if self.budget_s else DEFAULT_TRIALS)

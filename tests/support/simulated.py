@@ -1,0 +1,128 @@
+"""Whole studies on the virtual phone's timing model alone, with no process and no waiting."""
+
+import math
+import statistics
+from dataclasses import replace
+
+import optuna
+
+from neuron_delegate.device.base import DeviceInfo, Sensors
+from neuron_delegate.measure.record import (
+    Accuracy,
+    BuildInfo,
+    Config,
+    Latency,
+    Measurement,
+    ModelInfo,
+    Outcome,
+)
+from neuron_delegate.tune.phones import Crew
+from neuron_delegate.tune.sampler import Sampler
+from neuron_delegate.tune.settings import Settings
+from neuron_delegate.tune.store import Store
+from neuron_delegate.tune.study import run_study
+from neuron_delegate.tune.trial import Identity
+from neuron_delegate.virtual.profile import Effect, load_profile
+from neuron_delegate.virtual.timing import Chip, Job, traits_of
+
+IDENTITY = Identity(
+    model="0" * 64,
+    virtual=True,
+    chip="mt6893",
+    firmware="virtual/1",
+    backends=("neuron",),
+    space="space",
+    held_options={},
+    objectives=("latency",),
+    pacing="",
+    accuracy_check="",
+)
+BLANK = Measurement(
+    virtual=True,
+    outcome=Outcome.OK,
+    requested_backend="neuron",
+    backend="neuron",
+    options={},
+    accuracy=Accuracy(passed=True),
+    device=DeviceInfo("serial", "Virtual phone", "mt6893", "virtual/1", "host"),
+    model=ModelInfo("model.tflite", IDENTITY.model),
+    build=BuildInfo("id", "2.8.0", "2.8.0", "revision"),
+)
+_DEFAULTS = {"execution_preference": "turbo_boost", "optimization_hint": "low_latency"}
+_D1300 = load_profile("d1300")
+
+
+def profile_with(effects, **timing):
+    """A phone on which only `effects` matter: a latency factor for each trait."""
+    listed = tuple(Effect((trait,), latency) for trait, latency in effects.items())
+    return replace(_D1300, timing=replace(_D1300.timing, effects=listed, **timing))
+
+
+class SimulatedPhone:
+    """A Measurer. `meddle(config, measurement)` may change what it reports."""
+
+    def __init__(self, profile, seed=0, base_us=20_000, cpu_us=100_000, meddle=None):
+        self.chip, self.now_s = Chip(profile, seed), 0.0
+        self.base_us, self.cpu_us, self.meddle = base_us, cpu_us, meddle
+        self.asked = []
+        self._compiled = set()
+
+    def job(self, config):
+        if config.backend != "neuron":
+            return Job(self.cpu_us)
+        return Job(self.base_us, traits_of({**_DEFAULTS, **config.options}))
+
+    def measure(self, config, plan):
+        self.asked.append((config, plan))
+        job, samples = self.job(config), []
+        self.now_s += 1
+        for _ in range(int(plan.cool_down_s)):
+            if self.chip.temperature_c(self.now_s) < self.chip.profile.thermal.ambient_c + 8:
+                break
+            self.now_s += 1
+        end_s = self.now_s + plan.duration_s
+        while len(samples) < min(plan.runs, 9) or self.now_s < end_s:
+            samples.append(self.chip.run(job, self.now_s, runs_before=100))
+            self.now_s += samples[-1] / 1e6
+        kept = samples[len(samples) * 2 // 3 :] if plan.sustained else samples
+        key = config.options.get("compile_options")
+        cached = plan.reuse_compilation and key in self._compiled
+        self._compiled |= {key} if plan.reuse_compilation else set()
+        measurement = replace(
+            BLANK,
+            requested_backend=config.backend,
+            backend=config.backend,
+            options=config.options,
+            latency_us=Latency(statistics.median(kept), max(kept), tuple(kept)),
+            stopped_early=min(samples) > (plan.give_up_above_us or math.inf),
+            startup_us=self.chip.compile_us(1000, job.traits, cached=cached) + samples[0],
+            from_cache=cached,
+            sensors_after=Sensors({"npu": self.chip.temperature_c(self.now_s)}),
+        )
+        return self.meddle(config, measurement) if self.meddle else measurement
+
+
+def simulate(space, phones, until=math.inf, store=None, **asked):
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    settings = Settings(**asked)
+    store = store or Store(optuna.storages.InMemoryStorage())
+    store.attach("study", replace(IDENTITY, objectives=settings.objectives))
+    crew = Crew({f"phone{index}": each for index, each in enumerate(phones)}, settings)
+    sampler = Sampler(space, settings.seed)
+    return run_study(crew, store, space, sampler, settings, cpu=Config("xnnpack"), until=until)
+
+
+def trust(space, effects, seeds, trials):
+    """Of that many studies under drift and noise: how many claim a gain, how many recommend a
+    configuration that has all of it, and in how many the interval covers the truth."""
+    profile = profile_with(effects, noise=0.1, drift=0.04, drift_s=20)
+    claimed = found = covered = 0
+    for seed in range(seeds):
+        phone = SimulatedPhone(profile, seed)
+        finding = simulate(space, [phone], seed=seed, trials=trials)
+        truth = phone.chip.expected_us(phone.job(finding.challenger)) / phone.base_us
+        ratio = finding.comparisons[0].challenger_to_defaults
+        claimed += finding.verdict.tuned
+        found += finding.verdict.tuned and math.isclose(truth, math.prod(effects.values()))
+        covered += ratio.low <= truth <= ratio.high
+    return {"claimed": claimed, "found": found, "covered": covered}
