@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Runs Android's NNAPI test vectors on the virtual phone, through both C interfaces.
 
     python benchmarks/conformance.py VECTORS [--json]
@@ -18,6 +19,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from neuron_delegate.cli.output import Output
 from neuron_delegate.model.types import Array
 from neuron_delegate.toolchain.build import ensure_built
 from neuron_delegate.virtual.phone import VirtualPhone
@@ -36,7 +38,7 @@ NEVER_EMITTED = {
     "ROI_POOLING",
 }
 LIBRARIES = {"ANeuralNetworks": "libneuralnetworks.so", "Neuron": "libneuronusdk_adapter.mtk.so"}
-_DTYPES = "f4 i4 u4 f4 i4 u1 ? i2 f2 ? f2 i1 u2 i1 i1".split()  # noqa: SIM905  By operand type.
+_DTYPES = dict(enumerate("fiIfiB?he?ebHbb"))  # NumPy's letter for each operand type.
 _HALF_TOLERANCE = 5 * 2**-10
 
 
@@ -134,7 +136,7 @@ class Client(contextlib.ExitStack):
         pairs = zip(case["inputs"], case["input_values"], strict=True)
         inputs = [_array(operands[index], values) for index, values in pairs]
         outputs = [
-            np.zeros(operands[index]["dimensions"], _DTYPES[operands[index]["type_code"]])
+            np.zeros(operands[index]["dimensions"], _dtype(operands[index]))
             for index in case["outputs"]
         ]
         self.callback(lambda: (inputs, outputs))  # They must outlive the execution.
@@ -164,8 +166,12 @@ class Client(contextlib.ExitStack):
         return outputs
 
 
+def _dtype(operand: Case) -> str:
+    return _DTYPES.get(operand["type_code"], "u1")  # An extension's type is plain bytes.
+
+
 def _array(operand: Case, values: list[Any] | None) -> Array | None:
-    return None if values is None else np.array(values, _DTYPES[operand["type_code"]])
+    return None if values is None else np.array(values, _dtype(operand))
 
 
 def _ports(holder: Case) -> tuple[Any, ...]:
@@ -235,12 +241,9 @@ def main() -> int:
     cases = read_cases(args.vectors)
     with VirtualPhone(load_profile("permissive"), ensure_built().virtual_libraries) as phone:
         result = judge(phone, tqdm(cases, unit="case", disable=None))
-    if args.json:
-        print(json.dumps(result))
-    else:
-        for name, reason in result["failures"].items():
-            print(f"{name}: {reason}")
-        print("{passed} passed, {failed} failed, {skipped} skipped".format(**result))
+    lines = [f"{name}: {reason}" for name, reason in result["failures"].items()]
+    lines.append("{passed} passed, {failed} failed, {skipped} skipped".format(**result))
+    Output(args.json).result(result, "\n".join(lines))
     return int(result["failed"] > 0)
 
 

@@ -61,6 +61,8 @@ def _mdla_objection(graph: Graph, operation: Operation) -> str | None:
     out = graph.operands[operation.outputs[0]]
     if not (inputs[0].known and out.known):
         return "its shapes are not known"
+    if len(out.shape) > 4:
+        return "its rank is above 4"
     if operation.name == "RESHAPE" and max(*inputs[0].shape, *out.shape) > 65535:
         return "a dimension is above 65535"
     if operation.name == "SOFTMAX" and math.prod(out.shape[:-1]) >= 4096 and out.shape[-1] >= 256:
@@ -98,6 +100,8 @@ class Compiler:
             device == REFERENCE or MEDIATEK_EXTENSION not in self._runtime.extensions
         ):
             return "the extension is not supported"
+        if excess := DEFINITIONS[operation.name].excess_rank(operands[: len(operation.inputs)]):
+            return excess
         if device == REFERENCE:
             return None
         if operation.name in (*self._runtime.lacks, *device.lacks, *self._faulty("fail", "first")):

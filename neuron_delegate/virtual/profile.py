@@ -14,11 +14,36 @@ from neuron_delegate.virtual.refusal import Result
 
 _FOLDER = TUNING / "virtual"
 
+# By their numbers in the C interface.
+PREFERENCES = ["low_power", "fast_single_answer", "sustained_speed", "turbo_boost"]
+PRIORITIES = {90: "low", 100: "medium", 110: "high"}
+HINTS = {1: "low_latency", 2: "deep_fusion", 4: "batch"}
+_TRAITS = [
+    *(f"execution_preference={each}" for each in PREFERENCES),
+    *(f"execution_priority={each}" for each in PRIORITIES.values()),
+    *(f"optimization_hint={each}" for each in HINTS.values()),
+    *(f"io={each}" for each in ("heap", "shared", "cacheable", "uncached")),
+    "runtime=neuron",
+    "runtime=nnapi",
+    "allow_fp16",
+    "burst",
+    "lock",
+]
+
 
 def _within(section: object, low: float, high: float, *names: str) -> None:
     for name in names:
         if not low <= (value := getattr(section, name)) <= high:
             raise InputError(f"{name} must be from {low:g} to {high:g}, not {value:g}")
+
+
+def _check_traits(traits: tuple[str, ...]) -> None:
+    for trait in traits:
+        if (
+            not re.fullmatch(r"--?\w[^\\\"']*|lock=(0x[0-9a-f]{8}|mode\d)", trait)
+            and trait not in _TRAITS
+        ):
+            raise InputError(unknown("trait", trait, _TRAITS))
 
 
 def _file_name(name: str) -> None:
@@ -47,6 +72,7 @@ class Runtime:
     devices: tuple[Accelerator, ...] = ()
     lacks: tuple[str, ...] = ()
     extensions: tuple[str, ...] = ()
+    late_rank_check: bool = False
 
     def __post_init__(self) -> None:
         _file_name(self.library)
@@ -91,6 +117,7 @@ class Effect:
 
     def __post_init__(self) -> None:
         _within(self, 1e-3, 1e3, "latency", "power", "compile")
+        _check_traits(self.when)
 
 
 @dataclass(frozen=True)
@@ -154,12 +181,21 @@ class Fault:
     def __post_init__(self) -> None:
         _within(self, 1e-3, 1e3, "latency")
         _within(self, 1, 1e9, "every")
+        _check_traits(self.when)
         if sum(map(bool, (self.when, self.operation, self.call))) > 1:
             raise InputError("a fault takes only one of when, operation and call")
         if self.operation and (self.does not in ("fail", "wrong") or self.at == "run"):
             raise InputError("an operation's fault does fail or wrong, and not at run")
         if self.call and self.does in ("wrong", "nan"):
             raise InputError("a call's fault does fail, abort or hang")
+        if self.call or self.operation:
+            # Imported only here, since they bring TFLite's kernels and import this module.
+            from neuron_delegate.virtual.api.dispatch import FUNCTIONS
+            from neuron_delegate.virtual.operations.definition import DEFINITIONS
+
+            kind, known = ("call", FUNCTIONS) if self.call else ("operation", DEFINITIONS)
+            if getattr(self, kind) not in known:
+                raise InputError(unknown(kind, getattr(self, kind), known))
 
 
 @dataclass(frozen=True)

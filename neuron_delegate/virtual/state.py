@@ -13,7 +13,7 @@ from neuron_delegate.virtual.profile import Profile
 from neuron_delegate.virtual.timing import Chip
 
 _REMEMBERED_BYTES = 256 << 20
-_REMEMBERED_CALLS = 500_000
+_REMEMBERED_CALLS = 200_000
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ neuron:
     - {name: mtk-mdla, gmacs: 300}
 nnapi:
   feature_level: 8
+  late_rank_check: true  # Google's delegate submits a RESHAPE of rank 5, and gives up on an error.
   extensions: [com.mediatek.general_operation]
   devices:
     - {name: mtk-neuron, gmacs: 300}

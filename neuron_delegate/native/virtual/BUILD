@@ -41,3 +41,15 @@ filegroup(
     srcs = LIBRARIES.keys(),
     visibility = ["//visibility:public"],
 )
+
+cc_binary(
+    name = "exercise",
+    testonly = True,
+    srcs = ["exercise.cc"],
+    copts = COPTS,
+    linkopts = [
+        "-ldl",
+        "-pthread",
+    ],
+    deps = [":link"],
+)

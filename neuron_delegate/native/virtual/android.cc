@@ -21,7 +21,7 @@ FORWARD(bool, ATrace_isEnabled, (), )
 FORWARD(void, ATrace_beginSection, (const char* name), name)
 FORWARD(void, ATrace_endSection, (), )
 // On a phone this is in libc, where dlsym finds it through a handle to libandroid.
-FORWARD(int, __system_property_get, (const char* name, void* out), name, out)
+FORWARD(int, __system_property_get, (const char* name, char* out), name, static_cast<void*>(out))
 
 EXPORT int ASharedMemory_create(const char* name, size_t size) {
   if (Call("ASharedMemory_create", {name, size}) != 0) return -1;

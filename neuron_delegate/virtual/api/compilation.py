@@ -21,13 +21,10 @@ from neuron_delegate.virtual.api.dispatch import (
 from neuron_delegate.virtual.api.model import Model
 from neuron_delegate.virtual.compiler import REFERENCE, Compiler, Network, check_options
 from neuron_delegate.virtual.graph import Operand
-from neuron_delegate.virtual.profile import Accelerator, Fault
+from neuron_delegate.virtual.profile import HINTS, PREFERENCES, PRIORITIES, Accelerator, Fault
 from neuron_delegate.virtual.refusal import Refusal, require
 from neuron_delegate.virtual.timing import holds, traits_of
 
-_PREFERENCES = ["low_power", "fast_single_answer", "sustained_speed", "turbo_boost"]
-_PRIORITIES = {90: "low", 100: "medium", 110: "high"}
-_HINTS = {1: "low_latency", 2: "deep_fusion", 4: "batch"}
 _PADDING = 64
 
 
@@ -39,7 +36,7 @@ class Compilation(Object):
         self.single_device = chosen and len(devices) == 1
         self.recovers = not chosen
         self.compile_options: dict[str, str] = {}  # These are built into the network.
-        self.run_options = {"execution_preference": _PREFERENCES[1], "execution_priority": "medium"}
+        self.run_options = {"execution_preference": PREFERENCES[1], "execution_priority": "medium"}
         self.cache: Path | None = None
         self.finished = False
         self.network: Network | None = None
@@ -103,21 +100,21 @@ def _free(caller: Caller, compilation: int) -> None:
 def _set_preference(caller: Caller, compilation: Compilation, preference: int) -> None:
     options = compilation.editable().run_options
     require(0 <= preference <= (3 if caller.api == NEURON else 2), f"{preference} is no preference")
-    options["execution_preference"] = _PREFERENCES[preference]
+    options["execution_preference"] = PREFERENCES[preference]
 
 
 @shared("Compilation_setPriority")
 def _set_priority(caller: Caller, compilation: Compilation, priority: int) -> None:
     options = compilation.editable().run_options
-    require(priority in _PRIORITIES, f"{priority} is not a priority")
-    options["execution_priority"] = _PRIORITIES[priority]
+    require(priority in PRIORITIES, f"{priority} is not a priority")
+    options["execution_priority"] = PRIORITIES[priority]
 
 
 @function("Compilation_setOptimizationHint", NEURON)
 def _set_hint(caller: Caller, compilation: Compilation, hint: int) -> None:
     options = compilation.editable().compile_options
-    require(hint <= sum(_HINTS), f"{hint} is not a mask of hints")
-    options["optimization_hint"] = ",".join(name for bit, name in _HINTS.items() if hint & bit)
+    require(hint <= sum(HINTS), f"{hint} is not a mask of hints")
+    options["optimization_hint"] = ",".join(name for bit, name in HINTS.items() if hint & bit)
 
 
 @function("Compilation_setOptimizationString", NEURON)

@@ -180,6 +180,8 @@ def _add_operation(
     if name in DEFINITIONS:
         try:
             form, level = DEFINITIONS[name].match(taken, given)
+            if not caller.runtime.late_rank_check and (why := DEFINITIONS[name].excess_rank(taken)):
+                raise Refusal(why)
             require(caller.api == NEURON or level < NEURON_ONLY, "NNAPI lacks it for these types")
         except Refusal as refusal:
             raise Refusal(f"{name}: {refusal}") from None

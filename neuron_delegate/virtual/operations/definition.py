@@ -99,6 +99,10 @@ class Definition:
             return form, max([level, *(rule(named, outputs) or 1 for rule in self.rules)])
         raise refusal
 
+    def excess_rank(self, inputs: Sequence[Operand]) -> str | None:
+        rank, limit = max(len(each.shape) for each in inputs), self.ranks[1]
+        return f"an input has rank {rank}; the limit is {limit}" if rank > limit else None
+
     def by_name(self, form: int, inputs: Sequence[Any]) -> dict[str, Any]:
         named: dict[str, Any] = {}
         for slot, each in zip(self.forms[form][0].fit(len(inputs)) or (), inputs, strict=True):
@@ -113,7 +117,7 @@ class Definition:
         pairs = list(zip(slots, operands, strict=True))
         main = next(operand for slot, operand in pairs if not slot.types)
         require(main.type in self.types, f"it takes {' '.join(self.types)}, not {main.type}")
-        low, high = self.ranks
+        low = self.ranks[0]
         require(not 0 < len(main.shape) < low, f"it needs rank {low}, not {len(main.shape)}")
         floating = main.dtype.kind == "f"
         relative = {
@@ -126,8 +130,6 @@ class Definition:
             allowed = relative.get(slot.types[0], slot.types) if slot.types else (main.type,)
             if operand.type not in allowed:
                 raise Refusal(f"{slot.name} must be {' or '.join(allowed)}, not {operand.type}")
-            if len(operand.shape) > high:
-                raise Refusal(f"{slot.name} has rank {len(operand.shape)}; the limit is {high}")
             level = max(level, slot.level, TYPES[operand.type].level)
         return level
 

@@ -1,0 +1,6 @@
+# Helio P60, which has no Neuron adapter.
+extends: no-neuron
+properties:
+  ro.board.platform: mt6771
+  ro.hardware: mt6771
+  ro.soc.model: MT6771
