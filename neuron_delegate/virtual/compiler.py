@@ -14,6 +14,14 @@ from neuron_delegate.virtual.refusal import Refusal, Result, require
 MEDIATEK_EXTENSION = "com.mediatek.general_operation"
 REFERENCE = Accelerator("nnapi-reference", "cpu", gmacs=2)
 _WEIGHTED = {"CONV_2D", "DEPTHWISE_CONV_2D", "GROUPED_CONV_2D", "FULLY_CONNECTED"}
+# Only the first of these versions is published. The others are those of the chips that use them.
+_NEURON_SINCE = {
+    "BATCH_MATMUL": (5, 1, 2),
+    "detectionpostprocessingmtk": (6, 3, 3),
+    "GELU": (7,),
+    "GELU_V2": (7,),
+    "MTKEXT_RMS_NORMALIZATION": (7,),
+}
 
 
 class Network(msgspec.Struct, array_like=True):
@@ -59,6 +67,8 @@ def _mdla_objection(graph: Graph, operation: Operation) -> str | None:
     """The limits that were measured on MDLA 2.0, each drawn at the first size known to fail."""
     inputs = [graph.operands[index] for index in operation.inputs]
     out = graph.operands[operation.outputs[0]]
+    if operation.name in ("BATCH_MATMUL", "GELU_V2"):
+        return "it is not implemented"
     if not (inputs[0].known and out.known):
         return "its shapes are not known"
     if len(out.shape) > 4:
@@ -106,7 +116,10 @@ class Compiler:
             return None
         if operation.name in (*self._runtime.lacks, *device.lacks, *self._faulty("fail", "first")):
             return "it is not implemented"
-        if not isinstance(self._runtime, Neuron) and operation.level > device.feature_level:
+        if isinstance(self._runtime, Neuron):
+            if _NEURON_SINCE.get(operation.name, ()) > version(self._runtime.version):
+                return "it needs a newer Neuron"
+        elif operation.level > device.feature_level:
             return f"it needs feature level {operation.level}"
         if device.floats == "none" and types & {"F32", "F16"}:
             return "floats are not supported"

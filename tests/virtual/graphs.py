@@ -9,7 +9,8 @@ import pytest
 from benchmarks.conformance import CallError
 
 F32, I32, U8, S8, INT, FLOAT = 3, 4, 5, 14, 1, 0
-ADD, CONV_2D, LOGISTIC, MUL, RELU, RESHAPE, SOFTMAX, LOG, PACK = 0, 3, 14, 18, 19, 22, 25, 60, 103
+ADD, CONV_2D, LOGISTIC, MUL, RELU, RESHAPE, SOFTMAX = 0, 3, 14, 18, 19, 22, 25
+LOG, QUANTIZE, PACK, GELU_V2 = 60, 72, 103, 109
 
 
 def operand(code, shape=(), value=None, scale=0.0, zero_point=0):

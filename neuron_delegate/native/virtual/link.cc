@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <time.h>
@@ -192,6 +193,7 @@ int64_t Call(const char* name, std::initializer_list<Argument> arguments) {
     const int64_t nanoseconds = time.tv_nsec + reply.duration_ns;
     time.tv_sec += nanoseconds / kNanosecondsPerSecond;
     time.tv_nsec = nanoseconds % kNanosecondsPerSecond;
+    prctl(PR_SET_TIMERSLACK, 1);  // The default would add 50 microseconds to every run.
     while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, nullptr) == EINTR) continue;
   }
   return reply.result;

@@ -57,7 +57,7 @@ def _mixed_scales(inputs: dict[str, Any], outputs: Sequence[Operand]) -> int:
     return 3 if len({(x.scale, x.zero_point) for x in (*inputs["xs"], *outputs)}) > 1 else 1
 
 
-@define("CONCATENATION", 2, 1, "F Q I32@9", "xs* axis:i32", ranks=(1, 4), rules=[_mixed_scales])
+@define("CONCATENATION", 2, 1, "F Q", "xs* axis:i32", ranks=(1, 4), rules=[_mixed_scales])
 def _concatenation(_: Operand, xs: list[Tensor], axis: int) -> Array:
     require(axis >= 0, "the axis must not be negative")
     return np.concatenate([x.real for x in xs], axis)

@@ -36,11 +36,10 @@ _REDUCTIONS: list[tuple[str, int, str, Callable[..., Any]]] = [
     ("REDUCE_MAX", 77, "F Q", np.max),
     ("REDUCE_MIN", 78, "F Q", np.min),
     ("REDUCE_PROD", 79, "F", np.prod),
-    ("REDUCE_SUM", 80, "F Q@9", np.sum),
+    ("REDUCE_SUM", 80, "F", np.sum),
 ]
 for _name, _code, _types, _function in _REDUCTIONS:
-    _rules = [] if _name == "REDUCE_SUM" else [same]
-    define(_name, _code, 3, _types, "x axes:I32 keep:bool", ranks=(1, 4), rules=_rules)(
+    define(_name, _code, 3, _types, "x axes:I32 keep:bool", ranks=(1, 4), rules=[same])(
         functools.partial(_reduce, _function)
     )
 
