@@ -54,7 +54,13 @@ class Gpu(Backend):
     name = "gpu"
     summary = "TFLite's official GPU delegate"
     options = (
-        Option("is_precision_loss_allowed", "false", "Allow half precision.", Boolean(), True),
+        Option(
+            "is_precision_loss_allowed",
+            "false",
+            "Half precision; overrides the priorities.",
+            Boolean(),
+            True,
+        ),
         Option("inference_preference", _USAGES.names[0], "How it will be used.", _USAGES, True),
         Option("inference_priority1", "max_precision", "What matters most.", _PRIORITIES, True),
         Option("inference_priority2", "auto", "What matters next.", _PRIORITIES, True),

@@ -60,6 +60,10 @@ def add_backend(parser: argparse.ArgumentParser) -> None:
         metavar="LIST",
         help="the backends to fall back to, in order and separated by commas; none forbids it",
     )
+    add_options(parser)
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--option",
         action="append",

@@ -8,14 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuron_delegate.cli import arguments
-from neuron_delegate.cli.output import Output, table
+from neuron_delegate.cli.output import VIRTUAL, Output, table
 from neuron_delegate.errors import DeviceError, Error, InputError
 
 if TYPE_CHECKING:
     from neuron_delegate.measure.record import Measurement
     from neuron_delegate.measure.survey import Survey
-
-_VIRTUAL = "These timings are from a virtual phone. They say nothing about real hardware."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -117,7 +115,7 @@ def _text(result: Measurement) -> str:
         *_remarks(result),
     ]
     lines = [_heading(result), *(f"  {name:<11} {value}" for name, value in rows)]
-    return "\n".join(lines + [_VIRTUAL] * result.virtual)
+    return "\n".join(lines + [VIRTUAL] * result.virtual)
 
 
 def _survey_text(survey: Survey) -> str:
@@ -129,4 +127,4 @@ def _survey_text(survey: Survey) -> str:
         remarks += [f"{name}: {kind}: {text}" for kind, text in _remarks(result)]
     remarks += [f"{name}: not available: {why}" for name, why in survey.unavailable.items()]
     lines = [_heading(first), "", table(["backend", *_figures(first)], rows), "", *remarks]
-    return "\n".join(lines + [_VIRTUAL] * first.virtual)
+    return "\n".join(lines + [VIRTUAL] * first.virtual)

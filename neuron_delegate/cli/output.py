@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import msgspec
 
+VIRTUAL = "These timings are from a virtual phone. They say nothing about real hardware."
+
 
 class _LogHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:

@@ -51,7 +51,8 @@ Status CreateXnnpack(const Library& library, const Request& given, Delegate& del
 
 Status CreateGpu(const Library& library, const Request& given, Delegate& delegate) {
   GpuOptions options{};
-  options.is_precision_loss_allowed = given.Text("is_precision_loss_allowed") == "true";
+  // The delegate reads the priorities only if this is -1.
+  options.is_precision_loss_allowed = given.Text("is_precision_loss_allowed") == "true" ? 1 : -1;
   options.inference_preference = given.Integer("inference_preference");
   for (int i = 0; i < 3; ++i) {
     options.inference_priority[i] = given.Integer(StrCat("inference_priority", i + 1));
