@@ -80,7 +80,7 @@
   platform: mt6781
   parts: [MT6781, MT6781V]
   support: fallback
-  reason: it has no APU
+  reason: no Neuron adapter is known for it
   fallback: gpu
 - key: p60
   name: Helio P60

@@ -8,19 +8,19 @@ import os
 import platform
 import re
 import shlex
+import signal
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from tqdm import tqdm
 
 from neuron_delegate.device.adb_lock import STOP, PhoneLock, hold_script
 from neuron_delegate.device.adb_server import Connection, LinkError, Server, link_errors
-from neuron_delegate.device.base import Completed
-from neuron_delegate.device.shell import QUICK_S, ShellDevice, as_input, completed, holder_name
-from neuron_delegate.device.socs import identify
+from neuron_delegate.device.base import Completed, Device, Listed
+from neuron_delegate.device.readers import read_properties
+from neuron_delegate.device.shell import QUICK_S, ShellDevice, as_input, completed
 from neuron_delegate.errors import DeviceError, unknown
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,7 @@ _LONGEST_REQUEST = 60_000  # Its length has to fit four hex digits.
 _PIECE = 256 << 10
 _SLOWEST_BYTES_PER_S = 1 << 20
 _ALWAYS_HASHED_BYTES = 4 << 20  # Small files can be rewritten within one tick of the clock.
+_IDENTITY = ("ro.serialno", "ro.build.fingerprint")
 _STAT = "%i %s %Y %z"
 _CANNOT_START = "neuron-delegate: cannot start"
 _ADVICE = {
@@ -77,8 +78,6 @@ class AdbDevice(ShellDevice):
         self._server = server
         self._reachable = False
         self._phone_lock: PhoneLock | None = None
-        self._last_holder = ""
-        self._intruder: str | None = None
         if "shell_v2" not in server.query(f"host-serial:{serial}:features").split(","):
             raise DeviceError(
                 f"{serial} has an adbd from before Android 7, which cannot report how a program "
@@ -129,33 +128,31 @@ class AdbDevice(ShellDevice):
             self._check(f"cd {self.workdir} || exit\n{STOP}stop", "kill a program that hangs")
         elif done.stderr.endswith(f"{_CANNOT_START}\n"):
             raise DeviceError(f"{self.name}: cannot write to {self.workdir}; is its storage full?")
+        elif done.status == 128 + signal.SIGKILL and not self._is_locked(for_s=1):
+            raise DeviceError(
+                f"{self.name} heard nothing from us for so long that it ended the run"
+            )
         return done
 
     def _lock(self) -> str | None:
+        now = read_properties(*self._ask("getprop"))
+        for key in _IDENTITY:  # An address can pass to another phone, and a reboot can update one.
+            if now.get(key) != self.properties.get(key):
+                raise DeviceError(f"{self.name} has changed: its {key} is now {now.get(key)}")
+        if now and now.get("sys.boot_completed") != "1":
+            return "Android, which is still starting"
         self._phone_lock = PhoneLock(self.name, self._start(hold_script(self.workdir)))
-        held, self._last_holder = self._phone_lock.acquire()
-        if held:
-            return None
-        self._unlock()
-        return self._last_holder or "another process"
+        if holder := self._phone_lock.acquire():
+            self._unlock()
+        return holder
+
+    def _is_locked(self, for_s: float = 0) -> bool:
+        return self._phone_lock is not None and self._phone_lock.is_held(for_s)
 
     def _unlock(self) -> None:
         if self._phone_lock:
             self._phone_lock.release()
         self._phone_lock = None
-
-    def _hold(self) -> None:
-        if self._reservations == 1:
-            self._intruder = None
-            self._wait_for_lock()
-        elif not self._intruder and not (self._phone_lock and self._phone_lock.is_held()):
-            self._unlock()
-            self._wait_for_lock()
-            if self._last_holder != holder_name():
-                self._intruder = self._last_holder or "someone else"
-                self._unlock()
-        if self._intruder:  # Our files may no longer be the ones that we pushed.
-            raise DeviceError(f"{self._intruder} used {self.name} while our link to it was down")
 
     def push(self, files: Mapping[str, Path]) -> list[str]:
         paths = {name: self._path(name) for name in files}
@@ -206,38 +203,23 @@ class AdbDevice(ShellDevice):
             self._check(f"rm -rf {shlex.quote(str(path))} {_stamp(path)}", f"remove {name}")
 
 
-@dataclass(frozen=True)
-class Attached:
-    """A phone that the server lists, which is open only if it is ready."""
-
-    serial: str
-    state: str
-    advice: str = ""
-    device: AdbDevice | None = None
-
-    def __str__(self) -> str:
-        if self.device:
-            return f"{self.serial}: {identify(self.device.properties)}"
-        return f"{self.serial} is {self.state}: {self.advice}"
-
-
-def _attach(server: Server, serial: str, state: str) -> Attached:
+def _attach(server: Server, serial: str, state: str) -> Listed:
     if state != "device":
         state = next((each for each in _ADVICE if state.startswith(each)), state)
-        return Attached(serial, state, _ADVICE.get(state, "start Android on it"))
+        return Listed(serial, state, _ADVICE.get(state, "start Android on it"))
     try:
-        return Attached(serial, "ready", device=AdbDevice(server, serial))
+        return Listed(serial, "ready", device=AdbDevice(server, serial))
     except DeviceError as error:
-        return Attached(serial, "unusable", str(error))
+        return Listed(serial, "unusable", str(error))
 
 
-def attached_phones() -> list[Attached]:
+def attached_phones() -> list[Listed]:
     server = Server()
     with ThreadPoolExecutor() as pool:
         return list(pool.map(lambda row: _attach(server, *row), server.states()))
 
 
-def open_phone(serial: str) -> AdbDevice:
+def open_phone(serial: str) -> Device:
     server = Server()
     states = dict(server.states())
     listed = [serial] if serial in states else [x for x in states if x.lower() == serial.lower()]
@@ -245,5 +227,5 @@ def open_phone(serial: str) -> AdbDevice:
         raise DeviceError(unknown("device", serial, [*states, "local", "virtual"]))
     phone = _attach(server, listed[0], states[listed[0]])
     if not phone.device:
-        raise DeviceError(str(phone))
+        raise DeviceError(phone.problem)
     return phone.device

@@ -12,7 +12,7 @@ import threading
 from pathlib import PurePosixPath
 
 from neuron_delegate.device.adb_server import Connection, LinkError, link_errors
-from neuron_delegate.device.shell import QUICK_S, holder_name
+from neuron_delegate.device.shell import QUICK_S, UNKNOWN_HOLDER, holder_name
 from neuron_delegate.errors import DeviceError
 
 log = logging.getLogger(__name__)
@@ -56,19 +56,14 @@ wake() {
 
 trap '' HUP PIPE
 exec 9>>.lock
-if command -v getprop >/dev/null && [ "$(getprop sys.boot_completed)" != 1 ]; then
-  echo 'busy Android, which is still starting'
-  exit
-fi
 flock -n 0 <&9
 case $? in 0) ;; 1) echo "busy $(cat .holder)"; exit ;; *) exit 1 ;; esac
-last=$(cat .holder 2>/dev/null)
-echo "$me" > .holder
+{ echo "$me" > .holder; } 2>/dev/null
 rm -f .running
 tidy
 prune
 command -v settings >/dev/null && wake
-echo "held $last"
+echo held
 while [ -n "$(timeout $lapse head -n 1 9>&-)" ]; do :; done
 tidy
 """
@@ -85,11 +80,10 @@ class PhoneLock:
     def __init__(self, name: str, connection: Connection) -> None:
         self._connection = connection
         self._released = threading.Event()
-        self._heart = threading.Thread(target=self._beat, daemon=True)
         self._name = name
 
-    def acquire(self) -> tuple[bool, str]:
-        """Whether the lock is now ours; and who has it, or who had it last."""
+    def acquire(self) -> str | None:
+        """Takes the lock, or else returns who has it."""
         connection = self._connection
         connection.allow(QUICK_S)
         with link_errors(f"cannot lock {self._name}"):
@@ -97,14 +91,15 @@ class PhoneLock:
                 connection.receive()
         answer, _, holder = connection.stdout.decode(errors="replace").strip().partition(" ")
         complaint = connection.stderr.decode(errors="replace").strip()
-        if answer not in ("held", "busy"):
+        if answer == "busy":
+            return holder or UNKNOWN_HOLDER
+        if answer != "held":
             raise DeviceError(f"cannot lock {self._name}: {complaint}")
-        if answer == "held":
-            self._heart.start()
-            if complaint:
-                first = complaint.splitlines()[0]
-                log.warning("%s may fall asleep and slow down: %s", self._name, first)
-        return answer == "held", holder
+        threading.Thread(target=self._beat, daemon=True).start()
+        if complaint:
+            reason = " ".join(complaint.splitlines()[:2])
+            log.warning("%s may fall asleep and slow down: %s", self._name, reason)
+        return None
 
     def _beat(self) -> None:
         with contextlib.suppress(OSError):
@@ -112,11 +107,12 @@ class PhoneLock:
                 self._connection.allow(QUICK_S)
                 self._connection.write(b".\n")
 
-    def is_held(self) -> bool:
+    def is_held(self, for_s: float) -> bool:
+        """Whether the phone's shell is still there, and stays for that long."""
         connection = self._connection
         connection.allow(QUICK_S)
         with contextlib.suppress(LinkError), link_errors(self._name):
-            while connection.status is None and select.select([connection.conn], [], [], 0)[0]:
+            while connection.status is None and select.select([connection.conn], [], [], for_s)[0]:
                 connection.receive()
             return connection.status is None
         return False

@@ -84,3 +84,17 @@ class Device(ABC):
 
     @abstractmethod
     def sensors(self) -> Sensors: ...
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A device that is attached. Only one that is ready is open."""
+
+    name: str
+    state: str
+    advice: str = ""
+    device: Device | None = None
+
+    @property
+    def problem(self) -> str:
+        return f"{self.name} is {self.state}: {self.advice}"

@@ -12,7 +12,13 @@ from pathlib import Path, PurePosixPath
 import filelock
 
 from neuron_delegate.device.base import Completed
-from neuron_delegate.device.shell import ShellDevice, as_input, completed, holder_name
+from neuron_delegate.device.shell import (
+    UNKNOWN_HOLDER,
+    ShellDevice,
+    as_input,
+    completed,
+    holder_name,
+)
 from neuron_delegate.errors import DeviceError
 from neuron_delegate.paths import cache_dir
 
@@ -49,9 +55,12 @@ class LocalDevice(ShellDevice):
         try:
             self._file_lock.acquire()
         except filelock.Timeout:
-            return self._holder.read_text() if self._holder.exists() else "another process"
+            return self._holder.read_text() if self._holder.exists() else UNKNOWN_HOLDER
         self._holder.write_text(holder_name())
         return None
+
+    def _is_locked(self) -> bool:
+        return self._file_lock.is_locked
 
     def _unlock(self) -> None:
         self._file_lock.release()

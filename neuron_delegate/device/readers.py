@@ -6,7 +6,10 @@ from dataclasses import replace
 
 from neuron_delegate.device.base import Sensors
 
-_PROPERTY = re.compile(r"^\[([^\]\n]+)\]: \[(.*)\]\r?$|^([\w.@:-]+)=([^\r\n]*)", re.MULTILINE)
+# A listed value can span lines. It never reaches into the next one, which keeps the search linear.
+_PROPERTY = re.compile(
+    r"^\[([^\]\n]+)\]: \[((?:.|\n(?!\[))*?)\]\r?$|^([\w.@:-]+)=(.*)", re.MULTILINE
+)
 _HEADING = re.compile(r"^(\S.*):[ \r]*$", re.MULTILINE)
 _ENTRY = re.compile(r"^\s+\w+\{(.*)\}\s*$")
 _KINDS = {0: "cpu", 1: "gpu", 3: "skin", 9: "npu"}  # By android.os.Temperature's type.

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from neuron_delegate.device.base import Device
+from neuron_delegate.device.base import Device, Listed
 from neuron_delegate.device.local import open_local
 from neuron_delegate.device.socs import Soc, find_soc, identify
 from neuron_delegate.errors import DeviceError, InputError
@@ -49,6 +49,16 @@ def open_devices(
         yield devices
 
 
+def list_devices(names: Sequence[str]) -> list[Listed]:
+    """The named devices, or else every phone that adb knows of, for reading what they are."""
+    if names:
+        with open_devices(names, None) as devices:
+            return [Listed(device.name, "ready", device=device) for device in devices]
+    from neuron_delegate.device.adb import attached_phones
+
+    return attached_phones()
+
+
 def _open_virtual(
     profile_name: str, copies: Counter[str], libraries: Path | None, stack: ExitStack
 ) -> Device:
@@ -69,15 +79,17 @@ def _open_virtual(
 
 
 def _attached(wanted: Soc | None) -> list[Device]:
-    from neuron_delegate.device.adb import attached_phones
-
-    phones = attached_phones()
+    phones = list_devices([])
     ready = {each.device.info.serial: each.device for each in phones if each.device}
-    matching: list[Device] = list(ready.values())
+    matching = list(ready.values())
     if wanted:
         family = [each for each in matching if identify(each.properties).in_family_of(wanted)]
         matching = [each for each in family if wanted in identify(each.properties).socs] or family
-    passed_over = [str(each) for each in phones if each.device not in matching]
+    passed_over = [
+        f"{each.name}: {identify(each.device.properties)}" if each.device else each.problem
+        for each in phones
+        if each.device not in matching
+    ]
     if not matching:
         what = f"{wanted.name} phone" if wanted else "phone"
         advice = "Attach one, or use --device virtual to try a simulated phone."

@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 QUICK_S = 30.0  # The deadline for a command that only looks something up or tidies.
 LOCK_WAIT_VARIABLE = "NEURON_DELEGATE_LOCK_WAIT_S"
 VIRTUAL_PROPERTY = "ro.neuron_delegate.virtual"
+UNKNOWN_HOLDER = "another process"
 _DIVIDER = "==neuron-delegate=="
 _ZONES = """for zone in /sys/class/thermal/thermal_zone*; do
   read -r kind < $zone/type && read -r value < $zone/temp && echo "$kind $value"
@@ -110,7 +111,12 @@ class ShellDevice(Device):
         """Takes the lock at once, or else returns who has it."""
 
     @abstractmethod
-    def _unlock(self) -> None: ...
+    def _is_locked(self) -> bool:
+        """Whether the lock is ours. A lost link takes it away."""
+
+    @abstractmethod
+    def _unlock(self) -> None:
+        """Gives up the lock, or whatever is left of it."""
 
     @property
     def info(self) -> DeviceInfo:
@@ -164,17 +170,15 @@ class ShellDevice(Device):
         try:
             with self._reserving:
                 self._reservations += 1
-                self._hold()
+                if not self._is_locked():
+                    self._unlock()
+                    self._wait_for_lock()
             yield
         finally:
             with self._reserving:
                 self._reservations -= 1
                 if not self._reservations:
                     self._unlock()
-
-    def _hold(self) -> None:
-        if self._reservations == 1:
-            self._wait_for_lock()
 
     def run(
         self, argv: Sequence[str], *, timeout_s: float, env: Mapping[str, str] | None = None

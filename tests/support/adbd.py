@@ -174,7 +174,7 @@ class AdbPhone:
                 words = (process / "cmdline").read_text(errors="replace").split("\0")
             except OSError:
                 continue
-            if process.name != "1" and Path(words[0]).name not in ("adb", "adbd"):
+            if process.name != "1" and Path(words[0]).name not in ("adb", "adbd", ""):
                 found.append(" ".join(words).strip())
         return found
 
@@ -218,7 +218,7 @@ def _be_the_phone(folder, adb, adbd, shell, disk):
     daemon = subprocess.Popen([adbd], stdin=subprocess.DEVNULL)
     subprocess.Popen(
         [adb, "-L", f"localfilesystem:{folder}/socket", "server", "nodaemon"],
-        env={"HOME": folder, "TMPDIR": folder, "ADB_EMU": "0", "ADB_MDNS": "0"},
+        env={"HOME": folder, "TMPDIR": folder, "ADB_EMU": "0", "ADB_MDNS": "0", "ADB_USB": "0"},
         stdin=subprocess.DEVNULL,
     )
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Reaps orphans, as init does.
