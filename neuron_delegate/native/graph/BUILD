@@ -1,8 +1,5 @@
 cc_library(
     name = "graph",
-    hdrs = [
-        "capabilities.h",
-        "graph.h",
-    ],
+    hdrs = glob(["*.h"]),
     visibility = ["//visibility:public"],
 )

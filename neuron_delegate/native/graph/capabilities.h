@@ -23,6 +23,9 @@ struct Capabilities {
   // Neuron only: NeuronVersion() of the adapter.
   int neuron_version = 0;
 
+  // Whether MediaTek's MDLA is among the chosen devices, through either API.
+  bool has_mdla = false;
+
   // Whether a chosen device reports the named extension. Called at most once for each name.
   std::function<bool(const char* name)> has_extension;
 };

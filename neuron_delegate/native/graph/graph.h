@@ -21,7 +21,6 @@ enum class OperandType : int32_t {
   kInt16 = 7,
   kBool = 9,
   kInt8PerChannel = 11,
-  kInt8Symmetric = 13,
   kInt8 = 14,
 };
 

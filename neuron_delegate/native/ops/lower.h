@@ -54,8 +54,8 @@ class Lowerer {
   void Avoid(const Operation& operation);
 
   // Lowers one partition, with the tensors' present shapes: TfLiteDelegateParams' nodes_to_replace
-  // and output_tensors. The graph is usable only if there are no refusals, which a resize can bring.
-  // Its inputs are those tensors that it really reads.
+  // and output_tensors. The graph is usable only if there are no refusals, which a resize can
+  // bring. Its inputs are those tensors that it really reads.
   Lowering Lower(const std::vector<int>& nodes, const std::vector<int>& outputs);
 
   // Forgets the folded constants. Call it after tensors were resized.

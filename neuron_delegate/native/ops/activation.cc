@@ -1,0 +1,104 @@
+// Activations and normalizations.
+#include <cmath>
+
+#include "neuron_delegate/native/ops/arithmetic.h"
+#include "neuron_delegate/native/ops/flexbuffer.h"
+#include "neuron_delegate/native/ops/movement.h"
+#include "neuron_delegate/native/ops/table.h"
+
+namespace neuron_delegate {
+namespace {
+
+// On quantized data these operations have one output format: this scale, with real zero at `zero`
+// as a uint8. Any other is reached through float32.
+void ReturnInFixedFormat(Builder& b, float scale, int zero, const Values& parameters = {}) {
+  const Value x = b.input(0);
+  const Format fixed{x.type(), scale, x.is(kU8) ? zero : zero - 128};
+  if (b.output_format() == fixed) return b.Return(Map(b.op(), x, parameters, fixed));
+  ReturnConverted(Map(b.op(), Real(x), parameters));
+}
+
+}  // namespace
+
+void LowerRelu(Builder& b) { b.Return(Convert(b.input(0), b.output_format(), kRelu)); }
+void LowerRelu1(Builder& b) { b.Return(Convert(b.input(0), b.output_format(), kRelu1)); }
+void LowerRelu6(Builder& b) { b.Return(Convert(b.input(0), b.output_format(), kRelu6)); }
+
+void LowerRelu0To1(Builder& b) {
+  b.Return(Convert(Activate(b.input(0), kRelu), b.output_format(), kRelu1));
+}
+
+void LowerLeakyRelu(Builder& b) {
+  const Value x = b.input(0);
+  const float alpha = b.params<LeakyReluParams>().alpha;
+  if (!std::isfinite(alpha)) return b.Refuse(why::kParameter, "alpha is ", alpha);
+  b.Return(Combine(op::kPrelu, x, Number(x, alpha), b.output_format()));
+}
+
+void LowerLogistic(Builder& b) { ReturnInFixedFormat(b, 1.0f / 256, 0); }
+void LowerTanh(Builder& b) { ReturnInFixedFormat(b, 1.0f / 128, 128); }
+
+void LowerSoftmax(Builder& b) {
+  const float beta = b.params<SoftmaxParams>().beta;
+  if (!(beta > 0)) b.Refuse(why::kParameter, "beta is ", beta, "; it must be positive");
+  ReturnInFixedFormat(b, 1.0f / 256, 0, {b.Float(beta)});
+}
+
+void LowerLogSoftmax(Builder& b) {
+  ReturnConverted(Map(op::kLogSoftmax, Real(b.input(0)), {b.Float(1), b.Int(-1)}));
+}
+
+void LowerHardSwish(Builder& b) {
+  if (b.Has(op::kHardSwish, b.input(0))) return LowerUnary(b);
+  const Value x = Real(b.input(0));
+  ReturnConverted(x * (Combine(op::kAdd, x, Number(x, 3), {}, kRelu6) * (1.0f / 6)));
+}
+
+void LowerElu(Builder& b) {
+  const Value x = Real(b.input(0));
+  if (b.Has(op::kElu, x)) return ReturnConverted(Map(op::kElu, x, {b.Float(1)}));
+  const Value below = Map(op::kExp, Combine(op::kMinimum, x, Number(x, 0))) + -1.0f;
+  ReturnConverted(Activate(x, kRelu) + below);
+}
+
+void LowerGelu(Builder& b) {
+  const Value x = Real(b.input(0));
+  const bool approximate = b.params<GeluParams>().approximate;
+  if (b.Has(op::kGelu, x)) return ReturnConverted(Map(op::kGelu, x, {b.Uint(approximate)}));
+  if (!approximate) {
+    return b.Refuse(why::kParameter, "approximate is false, and the runtime has no error function");
+  }
+  // x (1 + tanh u) / 2 is x logistic(2u), with u = sqrt(2 / π) (x + 0.044715 x³).
+  constexpr float kTwiceRoot = 1.5957691216f;
+  const Value twice_u = x * (x * x * (0.044715f * kTwiceRoot) + kTwiceRoot);
+  ReturnConverted(x * Activate(twice_u, kSigmoid));
+}
+
+void LowerL2Normalization(Builder& b) { ReturnInFixedFormat(b, 1.0f / 128, 128); }
+
+void LowerLocalResponseNorm(Builder& b) {
+  const auto& p = b.params<LocalResponseNormParams>();
+  if (p.bias == 0) b.Refuse(why::kParameter, "bias is 0");
+  b.Return(Map(op::kLocalResponseNorm, b.input(0),
+               {b.Int(p.radius), b.Float(p.bias), b.Float(p.alpha), b.Float(p.beta)}));
+}
+
+void LowerRmsNorm(Builder& b) {
+  const auto& p = b.params<CompositeParams>();
+  const std::optional<double> epsilon = FlexNumber({p.attributes, p.attributes_size}, "epsilon");
+  if (!epsilon) return b.Refuse(why::kParameter, "it has no attribute epsilon");
+  const Value x = Reshape(b.input(0), Compact(b.input(0).shape()));
+  if (b.input_count() != 2 || b.output_count() != 1 || b.input(1).size() != x.dim(-1)) {
+    return b.Refuse(why::kShape, "it needs one scale for each of ", x.dim(-1), " channels");
+  }
+  const Value gamma = Reshape(b.input(1), {x.dim(-1)});
+  if (b.Has(extension::kRmsNorm, x)) {
+    const Value beta = Zeros(b, kFloat32, gamma.shape());
+    return b.Return(b.Apply(extension::kRmsNorm,
+                            {x, b.Vector({x.axis(-1)}), gamma, beta, b.Float(*epsilon)}, x.shape(),
+                            kFloat32));
+  }
+  b.Return(DivideByRootMeanSquare(x, *epsilon) * gamma);
+}
+
+}  // namespace neuron_delegate

@@ -1,0 +1,191 @@
+#include "neuron_delegate/native/ops/arithmetic.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "neuron_delegate/native/ops/movement.h"
+
+namespace neuron_delegate {
+namespace {
+
+// One element that is stored as `stored`.
+Value Stored(Builder& b, Format format, float stored) {
+  void* data = b.Allocate<int32_t>(1);
+  if (format.type == OperandType::kFloat32) {
+    *static_cast<float*>(data) = stored;
+  } else {
+    *static_cast<int32_t*>(data) = static_cast<int32_t>(stored);  // A narrower type is its start.
+  }
+  return b.Borrow(data, format, {1});
+}
+
+}  // namespace
+
+Value Zeros(Builder& b, Format format, Shape shape) {
+  const void* data = b.Allocate<char>(Count(shape) * ElementSize(format.type));
+  return b.Borrow(data, format, std::move(shape));
+}
+
+Value Number(Value like, float number) {
+  Builder& b = like.builder();
+  if (!like.is(kQ8)) return Stored(b, like.format(), number);
+  const int32_t zero_point = like.is(kU8) ? 128 : 0;
+  if (number == 0) return Stored(b, {like.type(), like.scale(), zero_point}, zero_point);
+  return Stored(b, {like.type(), std::abs(number), zero_point}, zero_point + (number > 0 ? 1 : -1));
+}
+
+Value Map(const Op& op, Value x, Values parameters, std::optional<Format> format) {
+  Builder& b = x.builder();
+  const Value held = Reshape(x, Compact(x.shape()));
+  parameters.insert(parameters.begin(), held);
+  return Reshape(b.Apply(op, parameters, held.shape(), format), x.shape());
+}
+
+Broadcast::Broadcast(Value left, Value right) : x(left), y(right) {
+  const int rank = std::max(x.rank(), y.rank());
+  const auto size = [rank](Value value, int axis) {
+    return axis < rank - value.rank() ? 1 : value.dim(axis - rank);
+  };
+  full_shape.resize(rank);
+  for (int i = 0; i < rank; ++i) full_shape[i] = std::max(size(x, i), size(y, i));
+  shape = full_shape;
+  if (rank <= kMaxRank) return;
+  if (left.shape() == right.shape() || right.size() == 1) {
+    shape = Compact(shape);
+    x = Reshape(x, shape);
+    y = Reshape(y, right.size() == 1 ? Shape{1} : shape);
+    return;
+  }
+  Ints kinds(rank);  // Neighbours merge if they broadcast alike.
+  for (int i = 0; i < rank; ++i) kinds[i] = (size(x, i) > 1) + 2 * (size(y, i) > 1);
+  MergeAlike(shape, kinds);
+  Shape x_shape = shape, y_shape = shape;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    if (!(kinds[i] & 1)) x_shape[i] = 1;
+    if (!(kinds[i] & 2)) y_shape[i] = 1;
+  }
+  x = Reshape(x, x_shape);
+  y = Reshape(y, y_shape);
+}
+
+Value Combine(const Op& op, Value x, Value y, std::optional<Format> format, Activation activation) {
+  Builder& b = x.builder();
+  if (x.type() != y.type()) {
+    b.Refuse(why::kType, "it mixes ", TypeName(x.type()), " and ", TypeName(y.type()));
+  }
+  Broadcast both(x, y);
+  const bool fuses = &op == &op::kAdd || &op == &op::kSub || &op == &op::kMul || &op == &op::kDiv;
+  const Values inputs =
+      fuses ? Values{both.x, both.y, Fused(b, activation)} : Values{both.x, both.y};
+  return Reshape(b.Apply(op, inputs, std::move(both.shape), format), std::move(both.full_shape));
+}
+
+Value operator+(Value x, Value y) { return Combine(op::kAdd, x, y); }
+Value operator-(Value x, Value y) { return Combine(op::kSub, x, y); }
+Value operator*(Value x, Value y) { return Combine(op::kMul, x, y); }
+Value operator/(Value x, Value y) { return Combine(op::kDiv, x, y); }
+
+Value Compare(const Op& op, Value x, float y) { return Combine(op, x, Number(x, y), kBool); }
+
+Value Clamp(Value x, float lowest, float highest) {
+  const Value above = Combine(op::kMaximum, x, Number(x, lowest));
+  return Combine(op::kMinimum, above, Number(x, highest));
+}
+
+Value Activate(Value x, Activation activation) {
+  switch (activation) {
+    case kNone:
+      return x;
+    case kRelu:
+      return Map(op::kRelu, x);
+    case kRelu1:
+      return Map(op::kRelu1, x);
+    case kRelu6:
+      return Map(op::kRelu6, x);
+    case kTanh:
+      return Map(op::kTanh, x);
+    case kSigmoid:
+      return Map(op::kLogistic, x);
+    default:
+      x.builder().Refuse(why::kParameter, "activation ", activation, " has no equivalent");
+      return x;
+  }
+}
+
+Value Mean(Value x) {
+  Builder& b = x.builder();
+  const int last = x.axis(-1);
+  return b.Apply(op::kMean, {x, b.Vector({last}), b.Int(1)}, Resized(x.shape(), last, 1));
+}
+
+Value DivideByRootMeanSquare(Value x, float epsilon) {
+  return x * Map(op::kRsqrt, Mean(x * x) + epsilon);
+}
+
+Value Fused(Builder& b, Activation activation) {
+  if (activation > kRelu6) b.Refuse(why::kParameter, "activation ", activation, " cannot be fused");
+  return b.Int(activation);
+}
+
+Value Select(Value mask, Value if_true, Value if_false, const Shape& shape) {
+  Builder& b = mask.builder();
+  Values inputs = {mask, if_true, if_false};
+  for (Value& input : inputs) input = Reshape(Expand(input, shape), Compact(shape));
+  return Reshape(b.Apply(op::kSelect, inputs, Compact(shape), if_true.format()), shape);
+}
+
+Value FromBool(Value mask, Format format) {
+  Builder& b = mask.builder();
+  const Value one = Stored(b, format, 1);
+  return Select(mask, one, Stored(b, format, 0), mask.shape());
+}
+
+Value Real(Value x) {
+  if (!x.is(kQ8 | Bit(OperandType::kInt8PerChannel))) return x;
+  return x.constant() ? x.builder().Dequantized(x) : Map(op::kDequantize, x, {}, kFloat32);
+}
+
+Value RealWeights(Builder& b, int input) {
+  const Value weights = b.weights(input);
+  // TFLite reads these bytes as int8, whatever their type says.
+  if (weights.is(kU8)) b.Refuse(why::kType, "input ", input, " is uint8, with float32 data");
+  return Real(weights);
+}
+
+Value Convert(Value x, Format format, Activation activation) {
+  Builder& b = x.builder();
+  if (x.format() == format) return Activate(x, activation);
+  if (x.is(kQ8) && x.type() == format.type) {
+    return Combine(op::kAdd, x, Number(x, 0), format, activation);
+  }
+  x = Activate(x, activation);
+  if (format == kFloat32) return Real(x);
+  if (!x.is(kQ8) || !(Bit(format.type) & kQ8)) return Map(op::kQuantize, x, {}, format);
+  if (!b.Has(extension::kRequantize, x)) return Map(op::kQuantize, Real(x), {}, format);
+  const Value held = Reshape(x, Compact(x.shape()));
+  return Reshape(b.Apply(extension::kRequantize, {held}, held.shape(), format), x.shape());
+}
+
+void ReturnConverted(Value x) { x.builder().Return(Convert(x, x.builder().output_format())); }
+
+void ReturnIntegers(Value x) {
+  Builder& b = x.builder();
+  if (b.output_tensor().type != kTfLiteInt64) return b.Return(x);
+  x = Reshape(x, Compact(b.output_shape()));
+  Ints twice(2 * x.dim(-1)), low(twice.size()), high(twice.size());
+  for (size_t i = 0; i < twice.size(); ++i) {
+    twice[i] = i / 2;
+    (i % 2 ? high : low)[i] = 1;
+  }
+  const Value pairs = Gather(x, x.axis(-1), b.Vector(twice));
+  b.Return(pairs * b.Vector(low) + Clamp(pairs, -1, 0) * b.Vector(high));
+}
+
+void RequireSameFormat(Value x, Format format) {
+  if (x.format() == format) return;
+  x.builder().Refuse(why::kQuantization, "it mixes scale ", x.scale(), " and zero point ",
+                     x.format().zero_point, " with scale ", format.scale, " and zero point ",
+                     format.zero_point);
+}
+
+}  // namespace neuron_delegate

@@ -1,0 +1,321 @@
+// The half of Builder that writes the graph.
+#include "neuron_delegate/native/ops/builder.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+namespace neuron_delegate {
+
+int64_t Count(const Shape& shape, int begin, int end) {
+  int64_t count = 1;
+  for (int i = begin; i < std::min<int>(end, shape.size()); ++i) count *= shape[i];
+  return count;
+}
+
+Shape Compact(Shape shape) {
+  if (shape.empty()) return {1};
+  if (const int extra = static_cast<int>(shape.size()) - kMaxRank; extra > 0) {
+    shape[extra] = static_cast<int32_t>(Count(shape, 0, extra + 1));
+    shape.erase(shape.begin(), shape.begin() + extra);
+  }
+  return shape;
+}
+
+const char* TypeName(OperandType type) {
+  switch (type) {
+    case OperandType::kScalarFloat32:
+      return "float32 scalar";
+    case OperandType::kScalarInt32:
+      return "int32 scalar";
+    case OperandType::kScalarUint32:
+      return "uint32 scalar";
+    case OperandType::kScalarBool:
+      return "bool scalar";
+    case OperandType::kFloat32:
+      return "float32";
+    case OperandType::kInt32:
+      return "int32";
+    case OperandType::kUint8:
+      return "uint8";
+    case OperandType::kInt16:
+      return "int16";
+    case OperandType::kBool:
+      return "bool";
+    case OperandType::kInt8PerChannel:
+      return "int8 per channel";
+    case OperandType::kInt8:
+      return "int8";
+  }
+  return "";
+}
+
+size_t ElementSize(OperandType type) {
+  const Types one_byte =
+      kQ8 | kB8 | Bit(OperandType::kInt8PerChannel) | Bit(OperandType::kScalarBool);
+  return Bit(type) & one_byte ? 1 : type == OperandType::kInt16 ? 2 : 4;
+}
+
+Builder::Builder(std::shared_ptr<Subgraph> subgraph, Target& target)
+    : subgraph_(std::move(subgraph)), target_(target), tensors_(subgraph_->tensor_count()) {
+  graph_.storage.push_back(subgraph_);
+}
+
+Builder::~Builder() = default;
+
+Graph Builder::Finish(const std::vector<int>* outputs) && {
+  std::vector<bool> wanted(tensors_.size(), outputs == nullptr);
+  if (outputs == nullptr) {
+    for (const Operation& operation : graph_.operations) {
+      for (const uint32_t input : operation.inputs) {
+        const Slot* slot = operands_[input];
+        if (slot->tensor >= 0) wanted[slot->tensor] = false;
+      }
+    }
+  } else {
+    for (const int tensor : *outputs) {
+      wanted[tensor] = true;
+      if (const void* data = subgraph_->constant(tensor)) {
+        graph_.constant_outputs.push_back({tensor, data, subgraph_->tensor(tensor).bytes});
+      }
+    }
+  }
+  std::vector<bool> listed(tensors_.size());
+  for (const int index : written_) {
+    const TfLiteTensor& tensor = subgraph_->tensor(index);
+    if (listed[index] || !(wanted[index] || tensor.is_variable)) continue;
+    listed[index] = true;
+    graph_.outputs.push_back({index, static_cast<uint32_t>(tensors_[index]->index), tensor.bytes});
+  }
+  if (graph_.outputs.empty()) {  // Nothing reads these nodes, and a runtime needs an output.
+    graph_.operations.clear();
+    graph_.inputs.clear();
+    operands_.clear();
+  }
+  graph_.operands.reserve(operands_.size());
+  for (Slot* slot : operands_) graph_.operands.push_back(std::move(slot->operand));
+  return std::move(graph_);
+}
+
+void Builder::RefuseWith(const char* kind, std::string text) {
+  if (!refusal_) refusal_ = {kind, std::move(text)};
+}
+
+bool Builder::Avoided(const char* name) const {
+  return !target_.avoided.empty() && target_.avoided.count({node_.index, name}) != 0;
+}
+
+bool Builder::Has(const Op& op, Value first_input) const {
+  return first_input.is(OfferedTypes(capabilities(), op)) && !Avoided(op.name);
+}
+
+bool Builder::Has(const Extension& extension, Value first_input) {
+  if (!first_input.is(extension.inputs[0].types) || Avoided(extension.name)) return false;
+  const auto [known, fresh] = target_.extensions.try_emplace(extension.code.extension);
+  if (fresh) known->second = capabilities().has_extension(extension.code.extension);
+  return known->second;
+}
+
+Value Builder::Temporary(Format format, Shape shape) {
+  Operand& operand = slots_.emplace_back().operand;
+  operand.type.value = static_cast<int32_t>(format.type);
+  operand.shape = std::move(shape);
+  operand.scale = format.scale;
+  operand.zero_point = format.zero_point;
+  return {this, &slots_.back()};
+}
+
+Value Builder::Borrow(const void* data, Format format, Shape shape) {
+  const Value value = Temporary(format, std::move(shape));
+  value.slot_->operand.data = data;
+  value.slot_->operand.bytes = Count(value.shape()) * ElementSize(format.type);
+  return value;
+}
+
+Value Builder::Scalar(OperandType type, uint32_t bits) {
+  Slot*& slot = scalars_[uint64_t{Bit(type)} << 32 | bits];
+  if (slot == nullptr) {
+    uint32_t* word = Allocate<uint32_t>(1);
+    *word = bits;  // A bool is the first byte: every target is little-endian.
+    slot = Borrow(word, {type}, {}).slot_;
+  }
+  return {this, slot};
+}
+
+Value Builder::Int(int32_t value) { return Scalar(OperandType::kScalarInt32, value); }
+Value Builder::Uint(uint32_t value) { return Scalar(OperandType::kScalarUint32, value); }
+Value Builder::Bool(bool value) { return Scalar(OperandType::kScalarBool, value); }
+
+Value Builder::Float(float value) {
+  uint32_t bits;
+  std::memcpy(&bits, &value, sizeof bits);
+  return Scalar(OperandType::kScalarFloat32, bits);
+}
+
+Value Builder::Vector(const Ints& values, Shape shape) {
+  int32_t* data = Allocate<int32_t>(values.size());
+  std::copy(values.begin(), values.end(), data);
+  if (shape.empty()) shape = {static_cast<int32_t>(values.size())};
+  return Borrow(data, kInt32, std::move(shape));
+}
+
+Value Builder::PerChannel(Value weights, const float* scales, int channel_dim) {
+  Slot& slot = slots_.emplace_back(Slot{weights.operand(), nullptr, weights.slot_->tensor});
+  slot.operand.type.value = static_cast<int32_t>(OperandType::kInt8PerChannel);
+  slot.operand.scale = 0;
+  slot.operand.channel_scales = scales;
+  slot.operand.channel_dim = channel_dim;
+  return {this, &slot};
+}
+
+Value Builder::Dequantized(Value constant) {
+  const int tensor = constant.slot_->tensor;
+  bool fresh = true;
+  float* const reals = tensor < 0 ? Allocate<float>(constant.size())
+                                  : subgraph_->DequantizedRoom(tensor, constant.size(), fresh);
+  const Operand& operand = constant.operand();
+  const float* scales = operand.channel_scales ? operand.channel_scales : &operand.scale;
+  const int channels = operand.channel_scales ? constant.dim(operand.channel_dim) : 1;
+  const int run = Count(operand.shape, operand.channel_scales ? operand.channel_dim + 1 : 0);
+  // Flipping the top bit of an int8 gives the same number plus 128, as a uint8.
+  const int flip = constant.is(kU8) ? 0 : 128;
+  const int zero = operand.zero_point + flip;
+  const uint8_t* stored = constant.data<uint8_t>();
+  for (int start = 0, end = fresh ? constant.size() : 0; start < end; start += run) {
+    const float scale = scales[start / run % channels];
+    for (int i = start; i < start + run; ++i) reals[i] = scale * ((stored[i] ^ flip) - zero);
+  }
+  return Borrow(reals, kFloat32, operand.shape);
+}
+
+Value Builder::Omitted() {
+  const Value value = Temporary(kFloat32, {});
+  value.slot_->operand.omitted = true;
+  return value;
+}
+
+void* Builder::AllocateBytes(size_t bytes) {
+  void* data = std::calloc(bytes + 1, 1);
+  graph_.storage.emplace_back(data, std::free);
+  return data;
+}
+
+Value Builder::View(Value value, Shape shape) {
+  if (value.shape() == shape) return value;
+  Slot* root = value.slot_->viewed ? value.slot_->viewed : value.slot_;
+  if (root->operand.shape == shape) return {this, root};
+  Slot& view = slots_.emplace_back(Slot{root->operand});
+  view.operand.shape = std::move(shape);
+  if (value.constant()) {
+    view.tensor = root->tensor;
+  } else {
+    view.viewed = root;
+  }
+  return {this, &view};
+}
+
+// The operand that a value stands for, after reshaping it if it is a view.
+Value Builder::Resolve(Value value) {
+  Slot& view = *value.slot_;
+  if (view.viewed == nullptr) return value;
+  Value result(this, view.viewed);
+  if (result.shape() == value.shape()) return result;
+  const auto without_ones = [](Shape shape) {
+    shape.erase(std::remove(shape.begin(), shape.end(), 1), shape.end());
+    return shape;
+  };
+  // Older NNAPI cannot reshape int32, but it can add dimensions.
+  if (!Has(op::kReshape, result) && without_ones(result.shape()) == without_ones(value.shape())) {
+    for (int axis = 0; axis < value.rank() && result.rank() < value.rank(); ++axis) {
+      if (value.dim(axis) != 1 || (axis < result.rank() && result.dim(axis) == 1)) continue;
+      Shape shape = result.shape();
+      shape.insert(shape.begin() + axis, 1);
+      result = Apply(op::kExpandDims, {result, Int(axis)}, shape);
+    }
+  }
+  if (result.shape() != value.shape()) {
+    result = Apply(op::kReshape, {result, Vector(value.shape())}, value.shape());
+  }
+  view.viewed = result.slot_;
+  return result;
+}
+
+uint32_t Builder::Use(Value value) {
+  Slot* slot = Resolve(value).slot_;
+  if (slot->index < 0) {
+    if (value.rank() > kMaxRank) {
+      Refuse(why::kShape, "it needs a tensor of rank ", value.rank(), "; the limit is ", kMaxRank);
+    }
+    slot->index = static_cast<int>(operands_.size());
+    operands_.push_back(slot);
+    if (slot->tensor >= 0 && slot->operand.data == nullptr) {
+      const size_t bytes = subgraph_->tensor(slot->tensor).bytes;
+      graph_.inputs.push_back({slot->tensor, static_cast<uint32_t>(slot->index), bytes});
+    }
+  }
+  return slot->index;
+}
+
+void Builder::Append(const char* name, Code code, const Values& inputs, const Values& outputs) {
+  if (Avoided(name)) Refuse(why::kRuntime, "the runtime refuses ", name, " with these operands");
+  Operation operation{code, {}, {}, node_.index, name};
+  operation.inputs.reserve(inputs.size());
+  for (const Value input : inputs) operation.inputs.push_back(Use(input));
+  for (const Value output : outputs) operation.outputs.push_back(Use(output));
+  graph_.operations.push_back(std::move(operation));
+}
+
+void Builder::Emit(const Op& op, const Values& inputs, const Values& outputs) {
+  const Types offered = OfferedTypes(capabilities(), op);
+  if (!inputs[0].is(offered)) {
+    const std::string api =
+        neuron() ? "Neuron" : StrCat("NNAPI at feature level ", FeatureLevel(capabilities()));
+    if (offered == 0) Refuse(why::kOp, api, " has no ", op.name);
+    Refuse(why::kType, api, " has no ", op.name, " for ", TypeName(inputs[0].type()));
+  }
+  Append(op.name, op.code, inputs, outputs);
+}
+
+void Builder::Emit(const Extension& extension, Values inputs, const Values& outputs) {
+  if (!Has(extension, inputs[0])) {
+    Refuse(why::kOp, "the device has no ", extension.name, " for ", TypeName(inputs[0].type()));
+  }
+  for (size_t i = 0; i < extension.inputs.size(); ++i) {
+    const auto [name, types] = extension.inputs[i];
+    if ((name != nullptr) != (i < inputs.size())) {
+      Refuse(why::kParameter, extension.name, " does not take ", inputs.size(), " inputs");
+    } else if (name != nullptr && !inputs[i].is(types)) {
+      Refuse(why::kType, extension.name, " does not take ", TypeName(inputs[i].type()), " as ",
+             name);
+    }
+  }
+  if (extension.name_operand.extension != nullptr) {
+    // A type's name after its one-byte length, then the op's name after its four-byte length.
+    // MediaTek sizes the whole as if both lengths were size_t.
+    constexpr std::string_view kType = "\6string";
+    const uint32_t length = std::strlen(extension.name);
+    const int32_t bytes = length + kType.size() - 1 + 2 * sizeof(size_t);
+    char* blob = Allocate<char>(bytes);
+    kType.copy(blob, kType.size());
+    std::memcpy(blob + kType.size(), &length, sizeof length);
+    std::memcpy(blob + kType.size() + sizeof length, extension.name, length);
+    inputs.push_back(Borrow(blob, {OperandType::kUint8}, {bytes}));
+    inputs.back().slot_->operand.type = extension.name_operand;
+  }
+  Append(extension.name, extension.code, inputs, outputs);
+}
+
+Value Builder::Apply(const Op& op, const Values& inputs, Shape shape,
+                     std::optional<Format> format) {
+  const Value output = Temporary(format.value_or(inputs[0].format()), std::move(shape));
+  Emit(op, inputs, {output});
+  return output;
+}
+
+Value Builder::Apply(const Extension& extension, const Values& inputs, Shape shape, Format format) {
+  const Value output = Temporary(format, std::move(shape));
+  Emit(extension, inputs, {output});
+  return output;
+}
+
+}  // namespace neuron_delegate

@@ -1,0 +1,90 @@
+// The one table of the TFLite ops that the delegate takes.
+#ifndef NEURON_DELEGATE_NATIVE_OPS_TABLE_H_
+#define NEURON_DELEGATE_NATIVE_OPS_TABLE_H_
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "neuron_delegate/native/graph/operations.h"
+#include "neuron_delegate/native/ops/builtins.h"
+#include "tensorflow/lite/c/common.h"
+
+namespace neuron_delegate {
+
+class Builder;
+
+// Either refuses the builder's node, or gives each of its outputs a value.
+using LowerFunction = void(Builder&);
+
+struct Row {
+  // A name that is not a built-in's is that of a custom or composite op.
+  constexpr Row(std::string_view op_name, int newest, Types data_types, LowerFunction* function)
+      : name(op_name), code(Builtin(name)), version(newest), types(data_types), lower(function) {}
+
+  std::string_view name;
+  int code;
+  int version;           // The newest that it understands.
+  Types types;           // Of input `data`.
+  LowerFunction* lower;  // Null if the op is taken only when it folds to a constant.
+
+  int data = 0;
+  uint32_t constants = 0;  // A bit for each input that must be constant integers.
+  const Op* op = nullptr;  // For a function that serves several rows.
+  const char* note = "";   // For the docs.
+  bool reads_only_shapes = false;
+  bool runs_once = false;  // TFLite's kernel skips later runs on a constant.
+
+  constexpr bool custom() const { return code < 0; }
+
+  constexpr Row Data(int input) const { return With(&Row::data, input); }
+  constexpr Row Constant(int input) const { return With(&Row::constants, constants | 1u << input); }
+  constexpr Row As(const Op& operation) const { return With(&Row::op, &operation); }
+  constexpr Row Note(const char* text) const { return With(&Row::note, text); }
+  constexpr Row ReadsOnlyShapes() const { return With(&Row::reads_only_shapes, true); }
+  constexpr Row RunsOnce() const { return With(&Row::runs_once, true); }
+
+ private:
+  template <typename T>
+  constexpr Row With(T Row::* field, T value) const {
+    Row row = *this;
+    row.*field = value;
+    return row;
+  }
+};
+
+std::vector<Row> Rows();
+const Row* FindRow(const TfLiteRegistration& registration, const TfLiteNode& node);
+
+// elementwise.cc
+LowerFunction LowerAddN, LowerArithmetic, LowerBinary, LowerCeil, LowerCos, LowerExtremum,
+    LowerFloorMod, LowerRound, LowerRsqrt, LowerSelect, LowerSelectV2, LowerSign, LowerSquare,
+    LowerSquaredDifference, LowerUnary;
+// activation.cc
+LowerFunction LowerElu, LowerGelu, LowerHardSwish, LowerL2Normalization, LowerLeakyRelu,
+    LowerLocalResponseNorm, LowerLogSoftmax, LowerLogistic, LowerRelu, LowerRelu0To1, LowerRelu1,
+    LowerRelu6, LowerRmsNorm, LowerSoftmax, LowerTanh;
+// convolution.cc
+LowerFunction LowerBatchMatMul, LowerConv, LowerDepthwiseConv, LowerFullyConnected,
+    LowerTransposeConv;
+// spatial.cc
+LowerFunction LowerBatchToSpace, LowerBlocks, LowerPool, LowerResize, LowerSpaceToBatch;
+// reduction.cc
+LowerFunction LowerArgExtremum, LowerCumsum, LowerMean, LowerReduce, LowerTopK;
+// conversion.cc
+LowerFunction LowerCast, LowerQuantize;
+// layout.cc
+LowerFunction LowerBroadcastTo, LowerConcatenation, LowerFill, LowerMirrorPad, LowerPack, LowerPad,
+    LowerReshape, LowerReverse, LowerSplit, LowerSplitV, LowerTile, LowerTranspose, LowerUnpack;
+// indexing.cc
+LowerFunction LowerEmbeddingLookup, LowerGather, LowerGatherNd, LowerHashtableLookup, LowerOneHot,
+    LowerSlice, LowerStridedSlice;
+// recurrent.cc
+LowerFunction LowerBidirectionalLstm, LowerBidirectionalRnn, LowerLstm, LowerRnn, LowerSequenceLstm,
+    LowerSequenceRnn, LowerSvdf;
+// detection.cc
+LowerFunction LowerDetection;
+
+}  // namespace neuron_delegate
+
+#endif  // NEURON_DELEGATE_NATIVE_OPS_TABLE_H_

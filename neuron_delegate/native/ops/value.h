@@ -1,0 +1,91 @@
+// A tensor or scalar as a lowering sees it.
+#ifndef NEURON_DELEGATE_NATIVE_OPS_VALUE_H_
+#define NEURON_DELEGATE_NATIVE_OPS_VALUE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "neuron_delegate/native/graph/graph.h"
+#include "neuron_delegate/native/graph/operations.h"
+
+namespace neuron_delegate {
+
+class Builder;
+
+// Most operations stop at this rank, so no operand goes past it. A TFLite tensor of a higher rank
+// is held with its leading dimensions merged, and a lowering sees a view of it.
+constexpr int kMaxRank = 4;
+
+using Ints = std::vector<int32_t>;
+
+// The product of the sizes of the dimensions from `begin` up to `end`.
+int64_t Count(const Shape& shape, int begin = 0, int end = INT32_MAX);
+
+// The shape in which a tensor is held: from rank 1 to kMaxRank, with the same last dimensions.
+Shape Compact(Shape shape);
+
+const char* TypeName(OperandType type);
+size_t ElementSize(OperandType type);
+
+// How elements are stored.
+struct Format {
+  OperandType type;
+  float scale = 0;
+  int32_t zero_point = 0;
+
+  bool operator==(const Format& other) const {
+    return type == other.type && scale == other.scale && zero_point == other.zero_point;
+  }
+  bool operator!=(const Format& other) const { return !(*this == other); }
+};
+
+inline constexpr Format kFloat32{OperandType::kFloat32};
+inline constexpr Format kInt32{OperandType::kInt32};
+inline constexpr Format kBool{OperandType::kBool};
+inline constexpr Format kBytes{OperandType::kUint8, 1};
+
+// An operand that enters the graph only when an operation uses it.
+struct Slot {
+  Operand operand;
+  Slot* viewed = nullptr;  // If set, this is that slot in another shape.
+  int tensor = -1;         // The TFLite tensor that it holds, if any.
+  int index = -1;          // In the graph.
+};
+
+// A cheap handle, valid while its Builder lives.
+class Value {
+ public:
+  Value(Builder* builder, Slot* slot) : builder_(builder), slot_(slot) {}
+
+  Builder& builder() const { return *builder_; }
+  const Operand& operand() const { return slot_->operand; }
+
+  OperandType type() const { return static_cast<OperandType>(operand().type.value); }
+  bool is(Types types) const { return Bit(type()) & types; }
+  Format format() const { return {type(), operand().scale, operand().zero_point}; }
+  float scale() const { return operand().scale; }
+
+  const Shape& shape() const { return operand().shape; }
+  int rank() const { return static_cast<int>(shape().size()); }
+  int axis(int index) const { return index < 0 ? index + rank() : index; }
+  int dim(int index) const { return shape()[axis(index)]; }
+  int size() const { return static_cast<int>(Count(shape())); }
+
+  bool omitted() const { return operand().omitted; }
+  bool constant() const { return operand().data != nullptr; }
+  template <typename T>
+  const T* data() const {
+    return static_cast<const T*>(operand().data);
+  }
+
+ private:
+  friend class Builder;
+  Builder* builder_;
+  Slot* slot_;
+};
+
+using Values = std::vector<Value>;
+
+}  // namespace neuron_delegate
+
+#endif  // NEURON_DELEGATE_NATIVE_OPS_VALUE_H_
