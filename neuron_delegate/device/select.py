@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from neuron_delegate.device.base import Device, Listed
@@ -71,10 +72,11 @@ def _open_virtual(
     except InputError:
         log.debug("the profile %s is not named after a SoC", profile_name)
     profile = load_profile(profile_name)
-    copies[profile.serial] += 1
-    suffix = f"#{copies[profile.serial]}" if copies[profile.serial] > 1 else ""
+    serial = profile.serial or f"virtual-{profile.name}"
+    copies[serial] += 1
+    suffix = f"#{copies[serial]}" if copies[serial] > 1 else ""
     libraries = libraries or ensure_built().virtual_libraries
-    phone = stack.enter_context(VirtualPhone(profile, libraries, name=profile.serial + suffix))
+    phone = stack.enter_context(VirtualPhone(replace(profile, serial=serial + suffix), libraries))
     return stack.enter_context(open_local(f"virtual:{profile_name}{suffix}", phone.env))
 
 
