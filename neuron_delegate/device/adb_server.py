@@ -14,9 +14,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 
-import adbutils
-
 from neuron_delegate.errors import DeviceError, InputError
+
+try:
+    import adbutils
+except ValueError as error:  # It reads this variable as it is imported.
+    raise InputError(f"ANDROID_ADB_SERVER_PORT must be a port number: {error}") from error
 
 CONNECT_S = 10.0
 _STDIN, _STDOUT, _STDERR, _EXIT, _CLOSE_STDIN = range(5)
