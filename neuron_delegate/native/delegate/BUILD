@@ -1,3 +1,5 @@
+load("//bazel:defs.bzl", "COPTS")
+
 package(default_visibility = ["//visibility:public"])
 
 filegroup(
@@ -7,7 +9,37 @@ filegroup(
 
 cc_library(
     name = "api",
-    hdrs = ["include/neuron/neuron_delegate.h"],
+    hdrs = [":public_headers"],
     includes = ["include"],
     deps = ["@tflite//:headers"],
+)
+
+cc_library(
+    name = "delegate",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    copts = COPTS,
+    deps = [
+        ":api",
+        "//neuron_delegate/native/base",
+        "//neuron_delegate/native/ops",
+        "//neuron_delegate/native/performance:neuron_performance",
+        "//neuron_delegate/native/runtime",
+    ],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "libneuron_delegate.so",
+    additional_linker_inputs = ["exports.lds"],
+    linkopts = [
+        "-Wl,--version-script=$(location exports.lds)",
+        "-Wl,-soname,libneuron_delegate.so",
+        # Python's TFLite exports no symbol, so the delegate must need none.
+        "-Wl,-z,defs",
+    ],
+    linkshared = True,
+    deps = [":delegate"],
 )

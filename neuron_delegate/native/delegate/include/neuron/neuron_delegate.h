@@ -81,17 +81,16 @@ const char* TfLiteNeuronDelegateGetReport(const TfLiteDelegate* delegate);
 const char* TfLiteNeuronDelegateProbe(void);
 
 // With use_ahwb, the inputs and outputs of delegated nodes live in hardware buffers once tensors
-// are allocated: the tensor's data pointer is the buffer's mapping, and invoke copies nothing.
+// are allocated: a tensor's data pointer is its buffer's mapping, and invoke copies nothing.
 //
-// Returns the buffer that holds `tensor`, or null if none does. It is the delegate's until an input
-// is resized or the interpreter is deleted; acquire it to keep it longer.
+// Returns the buffer that holds `tensor`, or null if none does. It lasts until the tensor is moved,
+// an input is resized or the interpreter is deleted; acquire it to keep it longer.
 struct AHardwareBuffer* TfLiteNeuronDelegateGetBuffer(TfLiteDelegate* delegate,
                                                       const TfLiteTensor* tensor);
 
-// Moves a tensor for which TfLiteNeuronDelegateGetBuffer gives a buffer into the caller's own: a
-// BLOB of at least the tensor's size that the CPU may read. The delegate holds a reference to it
-// for as long as it would have kept its own. Not while the interpreter runs. On an error, which is
-// logged, the tensor stays where it was.
+// Moves a tensor that is in a hardware buffer into the caller's own, without its content. That must
+// be a large enough BLOB which the CPU may read and write. The delegate holds a reference while it
+// uses the buffer. Call this between runs. An error is logged, and leaves the tensor where it was.
 TfLiteStatus TfLiteNeuronDelegateSetBuffer(TfLiteDelegate* delegate, const TfLiteTensor* tensor,
                                            struct AHardwareBuffer* buffer);
 

@@ -1,0 +1,250 @@
+#include "neuron_delegate/native/delegate/delegation.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace neuron_delegate {
+namespace {
+
+// In a loop's body shapes can change at every turn, and a compile costs more than the CPU would.
+constexpr int kMostChangesInBody = 3;
+
+bool Contains(const std::vector<int>& list, int value) {
+  return std::find(list.begin(), list.end(), value) != list.end();
+}
+
+}  // namespace
+
+Delegation::Delegation(std::shared_ptr<Session> session, TfLiteContext* context, size_t index,
+                       bool called)
+    : session_(std::move(session)),
+      index_(index),
+      called_(called),
+      nodes_(context),
+      context_(context),
+      has_control_flow_(nodes_.HasControlFlow()),
+      buffers_(context) {}
+
+Status Delegation::Choose() {
+  bool dynamic = false;
+  if (const Status prepared = nodes_.Prepare(nodes_.all(), dynamic); !prepared.ok()) {
+    Publish();
+    return session_->FallBack(prepared.message());
+  }
+  // Here TFLite can resize a tensor and write to it before our kernel hears of that.
+  if (dynamic || called_ || has_control_flow_) {
+    buffers_.Disable();
+    if (session_->options->use_ahwb) {
+      session_->report.Note("use_ahwb copies in a subgraph with dynamic shapes or control flow");
+    }
+  }
+  Status verdict;
+  for (const std::string_view name : Split(session_->options->runtimes, ',')) {
+    bool takes_nothing = false;
+    const Status tried = TryRuntime(session_->Open(name), takes_nothing);
+    // A loop's condition, say, is no reason to move a model to another runtime.
+    const bool small_part = called_ || has_control_flow_ || session_->report.delegated_any();
+    if (tried.ok() && (!takes_nothing || small_part)) break;
+    verdict = session_->FallBack(
+        StrCat(name, ": ", tried.ok() ? "it takes none of the model's nodes" : tried.message()));
+    if (!verdict.ok()) break;
+  }
+  Publish();
+  return verdict;
+}
+
+Status Delegation::TryRuntime(const Runtime& runtime, bool& takes_nothing) {
+  NEURON_RETURN_IF_ERROR(runtime.status());
+  auto lowerer = std::make_unique<Lowerer>(context_, runtime.capabilities());
+  Planner planner(*session_, runtime, nodes_, *lowerer, index_ == 0);
+  std::vector<Partition> partitions;
+  NEURON_RETURN_IF_ERROR(planner.Plan(partitions));
+  for (Partition& partition : partitions) {
+    Status bound = partition.program->Bind(buffers_);
+    if (bound.ok()) continue;
+    buffers_.Clear();
+    return bound;
+  }
+  takes_nothing = planner.runtime_takes_nothing();
+  // If no runtime takes anything, the first one's reasons are the ones that matter.
+  if (!takes_nothing || refusals_.empty()) refusals_ = planner.Refusals();
+  if (partitions.empty()) return {};
+
+  session_->NoteIgnoredOptions(runtime);
+  runtime_ = &runtime;
+  lowerer_ = std::move(lowerer);
+  const bool all_in_one = partitions[0].subset.nodes.size() == nodes_.all().size();
+  whole_ = all_in_one ? partitions[0].subset : nodes_.Divide(nodes_.all())[0];
+  for (auto& [subset, program] : partitions) {
+    Kernel& kernel = kernels_.emplace_back();
+    kernel.subset = std::move(subset);
+    kernel.program = std::move(program);
+    kernel.shapes = Shapes(kernel);
+  }
+  return {};
+}
+
+std::vector<int> Delegation::ClaimedNodes() const {
+  std::vector<int> nodes;
+  for (const Kernel& kernel : kernels_) {
+    nodes.insert(nodes.end(), kernel.subset.nodes.begin(), kernel.subset.nodes.end());
+  }
+  return nodes;
+}
+
+int Delegation::PartitionOf(int node) const {
+  int partition = 0;
+  while (!Contains(kernels_[partition].subset.nodes, node)) ++partition;
+  return partition;
+}
+
+Status Delegation::Prepare(int partition, TfLiteNode& node) {
+  Kernel& kernel = kernels_[partition];
+  if (std::vector<int> shapes = Shapes(kernel); shapes != kernel.shapes) {
+    kernel.program = nullptr;
+    kernel.shapes.clear();  // If this fails, the next call starts again.
+    bool dynamic = false;
+    NEURON_RETURN_IF_ERROR(nodes_.Prepare(kernel.subset.nodes, dynamic));
+    if (dynamic) return Error("a delegated node's output has become dynamic");
+
+    // It is too late to hand the nodes back, so after a failure this kernel runs their CPU kernels.
+    const Status compiled = Recompile(kernel);
+    kernel.why_on_cpu = compiled.message();
+    std::free(node.temporaries);
+    node.temporaries = ToArray(compiled.ok() ? std::vector<int>() : InnerTensors(kernel)).release();
+    Publish();
+    if (!compiled.ok()) {
+      NEURON_RETURN_IF_ERROR(session_->FallBack(
+          StrCat(runtime_->name(), ", after a change of shapes: ", compiled.message())));
+    }
+    kernel.shapes = std::move(shapes);
+  }
+  buffers_.Settle();
+  return {};
+}
+
+Status Delegation::Recompile(Kernel& kernel) {
+  if (called_ && ++kernel.changes > kMostChangesInBody) return Error("the shapes keep changing");
+  lowerer_->Refresh();
+  Lowering lowering = lowerer_->Lower(kernel.subset.nodes, kernel.subset.outputs);
+  if (!lowering.refusals.empty()) {
+    const Refusal& first = lowering.refusals[0];
+    return Error("node ", first.node, " (", first.op, "): ", first.reason);
+  }
+  auto program = std::make_unique<Program>(*session_, *runtime_, std::move(lowering.graph));
+  if (program->computes()) {
+    std::unique_ptr<CacheEntry> cache;
+    NEURON_RETURN_IF_ERROR(session_->OpenCache(*runtime_, program->graph(), cache));
+    NEURON_RETURN_IF_ERROR(program->Compile(cache.get()));
+  }
+  NEURON_RETURN_IF_ERROR(program->Bind(buffers_));
+  kernel.program = std::move(program);
+  return {};
+}
+
+// The subgraph's inputs count too: a constant can be folded from the shape of any tensor.
+std::vector<int> Delegation::Shapes(const Kernel& kernel) const {
+  std::vector<int> shapes;
+  for (const auto* tensors : {&kernel.subset.inputs, &whole_.inputs}) {
+    for (const int index : *tensors) {
+      if (index < 0) continue;
+      const TfLiteTensor& tensor = context_->tensors[index];
+      if (tensor.allocation_type == kTfLiteMmapRo || !tensor.dims) continue;
+      shapes.push_back(tensor.dims->size);
+      shapes.insert(shapes.end(), tensor.dims->data, tensor.dims->data + tensor.dims->size);
+    }
+  }
+  return shapes;
+}
+
+// The tensors that the arena must find room for if the CPU kernels are to run.
+std::vector<int> Delegation::InnerTensors(const Kernel& kernel) const {
+  std::vector<char> outer(context_->tensors_size);
+  for (const int tensor : kernel.subset.outputs) outer[tensor] = true;
+  std::vector<int> inner;
+  for (const int index : kernel.subset.nodes) {
+    const TfLiteNode& node = *nodes_.at(index).node;
+    for (const TfLiteIntArray* tensors : {node.outputs, node.temporaries}) {
+      for (const int tensor : ToVector(tensors)) {
+        if (tensor >= 0 && !outer[tensor]) inner.push_back(tensor);
+      }
+    }
+  }
+  return inner;
+}
+
+Status Delegation::Invoke(int partition) {
+  const Kernel& kernel = kernels_[partition];
+  if (!kernel.program) {
+    return nodes_.Invoke(kernel.subset.nodes) == kTfLiteOk ? Status()
+                                                           : Error("a CPU kernel failed");
+  }
+  // Other programs have their own copies of a folded constant.
+  for (const auto& [index, data, bytes] : kernel.program->graph().constant_outputs) {
+    const TfLiteTensor& tensor = context_->tensors[index];
+    if ((any_on_cpu_ || Contains(whole_.outputs, index)) && tensor.data.raw != data) {
+      std::memcpy(tensor.data.raw, data, std::min(bytes, tensor.bytes));
+    }
+  }
+  return kernel.program->Run(context_->tensors);
+}
+
+void Delegation::Publish() {
+  Placement placement{runtime_, static_cast<int>(nodes_.all().size()), 0, 0, refusals_};
+  any_on_cpu_ = false;
+  for (const Kernel& kernel : kernels_) {
+    if (kernel.program) {
+      placement.nodes_delegated += kernel.subset.nodes.size();
+      placement.partitions += kernel.program->computes();
+      continue;
+    }
+    any_on_cpu_ = true;
+    for (const int node : kernel.subset.nodes) {
+      placement.refusals.push_back(
+          {node, OpName(*nodes_.at(node).registration), "partition", kernel.why_on_cpu});
+    }
+  }
+  session_->report.Place(index_, std::move(placement));
+}
+
+int Delegation::IndexOf(const TfLiteTensor* tensor) const {
+  const TfLiteTensor* const first = context_->tensors;
+  const bool ours =
+      !std::less<>()(tensor, first) && std::less<>()(tensor, first + context_->tensors_size);
+  return ours ? tensor - first : -1;
+}
+
+AHardwareBuffer* Delegation::GetBuffer(int tensor) {
+  const auto* home = buffers_.Find(tensor);
+  return home ? home->occupied->hardware() : nullptr;
+}
+
+Status Delegation::SetBuffer(int tensor, AHardwareBuffer* hardware) {
+  auto* home = buffers_.Find(tensor);
+  if (!home) return Error("tensor ", tensor, " is not in a hardware buffer");
+  if (home->occupied->hardware() == hardware) return {};
+  if (buffers_.Holds(hardware)) return Error("the buffer already holds another tensor");
+  std::shared_ptr<Buffer> buffer;
+  NEURON_RETURN_IF_ERROR(Buffer::Import(hardware, buffer));
+  const size_t needed = std::max(home->needed, context_->tensors[tensor].bytes);
+  if (buffer->bytes() < needed) {
+    return Error("the buffer has ", buffer->bytes(), " bytes; tensor ", tensor, " needs ", needed);
+  }
+  const auto rebind = [&] {
+    for (Kernel& kernel : kernels_) {
+      if (!kernel.program || !kernel.program->Uses(tensor)) continue;
+      NEURON_RETURN_IF_ERROR(kernel.program->BindHardware(buffers_));
+    }
+    return Status();
+  };
+  home->buffer.swap(buffer);
+  Status status = rebind();
+  if (!status.ok()) {
+    home->buffer.swap(buffer);
+    (void)rebind();  // A program that stays bound to the other buffer copies, and is still right.
+  }
+  buffers_.Settle();
+  return status;
+}
+
+}  // namespace neuron_delegate

@@ -1,0 +1,69 @@
+// The delegate's part in one TFLite subgraph: its kernels, from delegation to deletion.
+#ifndef NEURON_DELEGATE_NATIVE_DELEGATE_DELEGATION_H_
+#define NEURON_DELEGATE_NATIVE_DELEGATE_DELEGATION_H_
+
+#include <memory>
+#include <vector>
+
+#include "neuron_delegate/native/delegate/planner.h"
+
+namespace neuron_delegate {
+
+// Hold the session's mutex for every call but Invoke. TFLite's subgraph must outlive this.
+class Delegation {
+ public:
+  // `called`: a WHILE or IF has been seen, so this may be its body. Only inside
+  // TfLiteDelegate::Prepare, as is Choose.
+  Delegation(std::shared_ptr<Session> session, TfLiteContext* context, size_t index, bool called);
+
+  // Finds the first runtime that works, and compiles for it. Fails only in strict mode.
+  Status Choose();
+
+  std::vector<int> ClaimedNodes() const;
+  int PartitionOf(int node) const;
+
+  // Compiles the partition again if shapes have changed.
+  Status Prepare(int partition, TfLiteNode& node);
+  Status Invoke(int partition);
+
+  int IndexOf(const TfLiteTensor* tensor) const;  // -1 if it is another subgraph's.
+  AHardwareBuffer* GetBuffer(int tensor);
+  Status SetBuffer(int tensor, AHardwareBuffer* hardware);
+
+  Session& session() const { return *session_; }
+  bool has_control_flow() const { return has_control_flow_; }
+
+ private:
+  struct Kernel {
+    Subset subset;
+    std::unique_ptr<Program> program;  // Null while TFLite's own kernels stand in.
+    std::vector<int> shapes;           // Shapes(), when it was last prepared.
+    int changes = 0;
+    std::string why_on_cpu;
+  };
+
+  Status TryRuntime(const Runtime& runtime, bool& takes_nothing);
+  Status Recompile(Kernel& kernel);
+  std::vector<int> Shapes(const Kernel& kernel) const;
+  std::vector<int> InnerTensors(const Kernel& kernel) const;
+  void Publish();
+
+  const std::shared_ptr<Session> session_;
+  const size_t index_;
+  const bool called_;
+  Nodes nodes_;
+  TfLiteContext* const context_;
+  const bool has_control_flow_;
+  Subset whole_;  // All nodes, for the subgraph's own inputs and outputs.
+
+  const Runtime* runtime_ = nullptr;
+  std::unique_ptr<Lowerer> lowerer_;
+  std::vector<Refusal> refusals_;
+  TensorBuffers buffers_;
+  std::vector<Kernel> kernels_;
+  bool any_on_cpu_ = false;
+};
+
+}  // namespace neuron_delegate
+
+#endif  // NEURON_DELEGATE_NATIVE_DELEGATE_DELEGATION_H_

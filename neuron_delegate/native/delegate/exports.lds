@@ -1,0 +1,7 @@
+{
+  global:
+    TfLiteNeuronDelegate*;
+    tflite_plugin_*;
+  local:
+    *;
+};

@@ -1,0 +1,302 @@
+#include "neuron_delegate/native/delegate/options.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstddef>
+#include <cstring>
+
+#include "neuron/neuron_performance.h"
+
+namespace neuron_delegate {
+namespace {
+
+constexpr int kMostNodes = 1000000;
+
+// `Turbo-Boost` is `turbo_boost`.
+std::string Fold(std::string_view text) {
+  std::string folded(Trim(text));
+  for (char& c : folded) c = c == '-' ? '_' : c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+  return folded;
+}
+
+// Lists also take "+" between items, for tools such as NNStreamer that split options at commas.
+std::vector<std::string_view> Items(std::string& text) {
+  std::replace(text.begin(), text.end(), '+', ',');
+  return Split(text, ',');
+}
+
+bool ReadInteger(std::string_view text, int low, int high, int& value) {
+  text = Trim(text);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() && value >= low && value <= high;
+}
+
+bool ReadRange(std::string_view text, int& first, int& last) {
+  const size_t dash = text.find('-');
+  return ReadInteger(text.substr(0, dash), 0, kMostNodes, first) &&
+         ReadInteger(dash == text.npos ? text : text.substr(dash + 1), first, kMostNodes, last);
+}
+
+// Each of these checks a text option and puts it in its one spelling. An error says what it takes.
+using Tidy = Status (*)(std::string& text);
+
+Status AnyText(std::string&) { return {}; }
+
+Status AnyList(std::string& text) {
+  text = Join(Items(text), ",");
+  return {};
+}
+
+Status ListOf(std::string& text, const std::vector<std::string_view>& names) {
+  std::vector<std::string> items;
+  for (const std::string_view item : Items(text)) {
+    items.push_back(Fold(item));
+    if (std::count(names.begin(), names.end(), items.back()) == 0) {
+      return Error("a list of ", Join(names, ", "));
+    }
+  }
+  text = Join(items, ",");
+  return {};
+}
+
+Status RuntimeList(std::string& text) { return ListOf(text, {"neuron", "nnapi"}); }
+
+Status LockList(std::string& text) {
+  std::vector<std::string_view> names = {"auto", "none"};
+  for (size_t i = 0; const char* name = NeuronPerformanceProfileName(i); ++i) names.push_back(name);
+  return ListOf(text, names);
+}
+
+Status NodeList(std::string& text) {
+  std::vector<std::string> ranges;
+  for (const std::string_view item : Items(text)) {
+    int first, last;
+    if (!ReadRange(item, first, last)) return Error("node numbers and ranges such as 3,10-12");
+    ranges.push_back(item.find('-') == item.npos ? StrCat(first) : StrCat(first, '-', last));
+  }
+  text = Join(ranges, ",");
+  return {};
+}
+
+// The vendor's compiler may end the process over a string that it cannot parse.
+Status CompilerFlags(std::string& text) {
+  bool quoted = false, escaped = false;
+  for (char& c : text) {
+    if (c == '\t' || c == '\r' || c == '\n') c = ' ';
+    quoted ^= c == '"' && !escaped;
+    escaped = c == '\\' && !escaped;
+  }
+  const auto words = Split(text, ' ');
+  if (quoted) return Error("flags whose quotes are closed");
+  if (!words.empty() && words[0][0] != '-') return Error("flags, which start with a dash");
+  for (const std::string_view word : words) {
+    const std::string_view flag = word.substr(0, word.find('='));
+    if (flag == "--suppress-input" || flag == "--suppress-output" ||
+        flag == "--trim-io-alignment") {
+      return Error("flags that leave the layout of inputs and outputs alone");
+    }
+    if (flag == "--arch" || flag == "--platform" || flag == "--dla-file" ||
+        flag == "--extract-static-data") {
+      return Error("flags for compiling on the phone");
+    }
+    if (flag == "--relax-fp16") return Error("--relax-fp32 for half precision");
+  }
+  text = Join(words, " ");
+  return {};
+}
+
+struct Name {
+  const char* text;
+  int value;
+};
+
+// Each ends at a null name. The first name for a value is the one written.
+constexpr Name kBooleans[] = {{"false", 0}, {"true", 1}, {"no", 0}, {"yes", 1}, {"off", 0},
+                              {"on", 1},    {"0", 0},    {"1", 1},  {}};
+constexpr Name kPreferences[] = {{"undefined", kUndefined},
+                                 {"low_power", kLowPower},
+                                 {"fast_single_answer", kFastSingleAnswer},
+                                 {"sustained_speed", kSustainedSpeed},
+                                 {"turbo_boost", kTurboBoost},
+                                 {}};
+constexpr Name kPriorities[] = {
+    {"low", kPriorityLow}, {"medium", kPriorityMedium}, {"high", kPriorityHigh}, {}};
+constexpr Name kHints[] = {{"none", kOptimizationNone},
+                           {"low_latency", kOptimizationLowLatency},
+                           {"deep_fusion", kOptimizationDeepFusion},
+                           {"batch", kOptimizationBatchProcessor},
+                           {}};
+
+struct Kind {
+  enum { kChoice, kMask, kInteger, kPointer, kArray } form;
+  const Name* names;
+  int low, high;
+  Tidy tidy;
+};
+
+constexpr Kind Choice(const Name* names) { return {Kind::kChoice, names, 0, 0, nullptr}; }
+constexpr Kind Mask(const Name* names) { return {Kind::kMask, names, 0, 0, nullptr}; }
+constexpr Kind Integer(int low, int high) { return {Kind::kInteger, nullptr, low, high, nullptr}; }
+constexpr Kind Pointer(Tidy tidy) { return {Kind::kPointer, nullptr, 0, 0, tidy}; }
+constexpr Kind Array(Tidy tidy) { return {Kind::kArray, nullptr, 0, 0, tidy}; }
+
+struct Field {
+  const char* name;
+  size_t offset, size;
+  const char* default_text;
+  Kind kind;
+};
+
+#define FIELD(name) \
+  #name, offsetof(NeuronDelegateOptions, name), sizeof(NeuronDelegateOptions::name)
+
+// backends/delegate_options.py declares the same options, with their documentation.
+constexpr Field kFields[] = {
+    {FIELD(execution_preference), "turbo_boost", Choice(kPreferences)},
+    {FIELD(execution_priority), "high", Choice(kPriorities)},
+    {FIELD(optimization_hint), "low_latency", Mask(kHints)},
+    {FIELD(allow_fp16), "false", Choice(kBooleans)},
+    {FIELD(boost_duration), "0", Integer(0, 60000)},
+    {FIELD(cache_dir), "", Pointer(AnyText)},
+    {FIELD(model_token), "", Pointer(AnyText)},
+    {FIELD(use_ahwb), "false", Choice(kBooleans)},
+    {FIELD(use_cacheable_buffer), "true", Choice(kBooleans)},
+    {FIELD(compile_options), "", Array(CompilerFlags)},
+    {FIELD(accelerator_name), "", Array(AnyList)},
+    {FIELD(boost_hint), "-1", Integer(-1, 100)},
+    {FIELD(lock_profile), "auto", Pointer(LockList)},
+    {FIELD(runtimes), "neuron,nnapi", Pointer(RuntimeList)},
+    {FIELD(strict), "false", Choice(kBooleans)},
+    {FIELD(adapter_library), "", Pointer(AnyText)},
+    {FIELD(max_partitions), "3", Integer(0, kMostNodes)},
+    {FIELD(min_nodes_per_partition), "1", Integer(1, kMostNodes)},
+    {FIELD(cpu_ops), "", Pointer(AnyList)},
+    {FIELD(cpu_nodes), "", Pointer(NodeList)},
+};
+
+#undef FIELD
+
+// Reads bytes, not typed members, so that any value a caller stored can be shown and refused.
+std::string Format(const Field& field, const NeuronDelegateOptions& options) {
+  const char* place = reinterpret_cast<const char*>(&options) + field.offset;
+  if (field.kind.form == Kind::kArray) return {place, strnlen(place, field.size)};
+  if (field.kind.form == Kind::kPointer) {
+    std::memcpy(&place, place, sizeof place);
+    return place ? place : field.default_text;
+  }
+  int value = *place;
+  if (field.size == sizeof value) std::memcpy(&value, place, sizeof value);
+  std::vector<std::string> parts;
+  for (const Name* name = field.kind.names; name && name->text; ++name) {
+    if (name->value == value && parts.empty()) return name->text;
+    if (field.kind.form == Kind::kMask && (value & name->value)) {
+      parts.push_back(name->text);
+      value &= ~name->value;
+    }
+  }
+  if (value || parts.empty()) parts.push_back(StrCat(value));
+  return Join(parts, ",");
+}
+
+Status ReadNumber(const Kind& kind, std::string text, int& value) {
+  if (kind.form == Kind::kInteger) {
+    if (ReadInteger(text, kind.low, kind.high, value)) return {};
+    return Error("a whole number from ", kind.low, " to ", kind.high);
+  }
+  value = 0;
+  for (const auto item : kind.form == Kind::kMask ? Items(text) : std::vector{Trim(text)}) {
+    std::vector<std::string_view> known;
+    const Name* name = kind.names;
+    for (; name->text && name->text != Fold(item); ++name) known.push_back(name->text);
+    if (!name->text)
+      return Error(kind.form == Kind::kMask ? "a list of " : "one of ", Join(known, ", "));
+    value |= name->value;
+  }
+  return {};
+}
+
+Status Store(const Field& field, std::string text, NeuronDelegateOptions& options,
+             std::forward_list<std::string>& strings) {
+  char* const place = reinterpret_cast<char*>(&options) + field.offset;
+  if (!field.kind.tidy) {
+    int value;
+    NEURON_RETURN_IF_ERROR(ReadNumber(field.kind, std::move(text), value));
+    *place = value;
+    if (field.size == sizeof value) std::memcpy(place, &value, sizeof value);
+  } else if (field.kind.form == Kind::kArray) {
+    if (text.size() >= field.size) return Error("at most ", field.size - 1, " bytes");
+    NEURON_RETURN_IF_ERROR(field.kind.tidy(text));
+    std::memcpy(place, text.c_str(), text.size() + 1);
+  } else {
+    NEURON_RETURN_IF_ERROR(field.kind.tidy(text));
+    const char* pointer = strings.emplace_front(std::move(text)).c_str();
+    std::memcpy(place, &pointer, sizeof pointer);
+  }
+  return {};
+}
+
+Status Parse(const Field& field, const std::string& text, NeuronDelegateOptions& options,
+             std::forward_list<std::string>& strings) {
+  const Status stored = Store(field, text, options, strings);
+  if (stored.ok()) return {};
+  return Error("option ", field.name, " takes ", stored.message(), ", not '", text, "'");
+}
+
+}  // namespace
+
+NeuronDelegateOptions DefaultOptions() {
+  static const NeuronDelegateOptions defaults = [] {
+    static auto& strings = *new std::forward_list<std::string>;
+    NeuronDelegateOptions options{};
+    for (const Field& field : kFields) {
+      // Callers test a string that is not set against null.
+      if (*field.default_text) (void)Parse(field, field.default_text, options, strings);
+    }
+    return options;
+  }();
+  return defaults;
+}
+
+Status Options::Read(const NeuronDelegateOptions& given) {
+  for (const Field& field : kFields) {
+    NEURON_RETURN_IF_ERROR(Parse(field, Format(field, given), values_, strings_));
+  }
+  return {};
+}
+
+Status Options::Read(const char* const* keys, const char* const* values, size_t count) {
+  NEURON_RETURN_IF_ERROR(Read(DefaultOptions()));
+  bool seen[std::size(kFields)] = {};
+  for (size_t i = 0; i < count; ++i) {
+    if (!keys || !keys[i]) return Error("an option has no name");
+    const std::string name = Fold(keys[i]);
+    std::vector<std::string_view> known;
+    while (known.size() < std::size(kFields) && kFields[known.size()].name != name) {
+      known.push_back(kFields[known.size()].name);
+    }
+    const size_t at = known.size();
+    if (at == std::size(kFields)) {
+      return Error("unknown option '", keys[i], "'; the options are ", Join(known, ", "));
+    }
+    if (std::exchange(seen[at], true)) return Error("option ", name, " is given twice");
+    if (!values || !values[i]) return Error("option ", name, " has no value");
+    NEURON_RETURN_IF_ERROR(Parse(kFields[at], values[i], values_, strings_));
+  }
+  return {};
+}
+
+bool Options::KeepsOnCpu(int node) const {
+  for (const std::string_view item : Split(values_.cpu_nodes, ',')) {
+    int first, last;
+    if (ReadRange(item, first, last) && node >= first && node <= last) return true;
+  }
+  return false;
+}
+
+Json Options::ToJson() const {
+  Json json = Json::Object();
+  for (const Field& field : kFields) json.Set(field.name, Format(field, values_));
+  return json;
+}
+
+}  // namespace neuron_delegate

@@ -1,0 +1,41 @@
+// The delegate's options, checked, from the C struct or from text.
+#ifndef NEURON_DELEGATE_NATIVE_DELEGATE_OPTIONS_H_
+#define NEURON_DELEGATE_NATIVE_DELEGATE_OPTIONS_H_
+
+#include <forward_list>
+#include <string>
+
+#include "neuron/neuron_delegate.h"
+#include "neuron_delegate/native/base/json.h"
+#include "neuron_delegate/native/base/status.h"
+
+namespace neuron_delegate {
+
+// The defaults. Their strings last for ever.
+NeuronDelegateOptions DefaultOptions();
+
+// A NeuronDelegateOptions that owns its strings. None is null, and each list is in lower case where
+// case does not matter, with bare commas between its items.
+class Options {
+ public:
+  Options() = default;
+  Options(const Options&) = delete;
+
+  // After an error, which names the option, the values are not to be used.
+  Status Read(const NeuronDelegateOptions& given);
+  Status Read(const char* const* keys, const char* const* values, size_t count);
+
+  const NeuronDelegateOptions* operator->() const { return &values_; }
+
+  bool KeepsOnCpu(int node) const;  // By cpu_nodes.
+
+  Json ToJson() const;  // Every option, as text.
+
+ private:
+  NeuronDelegateOptions values_ = DefaultOptions();
+  std::forward_list<std::string> strings_;
+};
+
+}  // namespace neuron_delegate
+
+#endif  // NEURON_DELEGATE_NATIVE_DELEGATE_OPTIONS_H_

@@ -1,0 +1,65 @@
+// Decides which nodes of a subgraph one runtime takes, and compiles them. TFLite's graph is not
+// touched, so after a failure the next runtime starts afresh.
+#ifndef NEURON_DELEGATE_NATIVE_DELEGATE_PLANNER_H_
+#define NEURON_DELEGATE_NATIVE_DELEGATE_PLANNER_H_
+
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "neuron_delegate/native/delegate/nodes.h"
+#include "neuron_delegate/native/delegate/program.h"
+
+namespace neuron_delegate {
+
+struct Partition {
+  Subset subset;
+  std::unique_ptr<Program> program;
+};
+
+class Planner {
+ public:
+  // cpu_nodes applies only if this is the `main` subgraph.
+  Planner(Session& session, const Runtime& runtime, const Nodes& nodes, Lowerer& lowerer, bool main)
+      : session_(session), runtime_(runtime), nodes_(nodes), lowerer_(lowerer), main_(main) {}
+
+  // Succeeds with no partitions if the runtime or the options leave it nothing to do.
+  Status Plan(std::vector<Partition>& partitions);
+
+  bool runtime_takes_nothing() const { return survey_.lowered.empty(); }
+
+  // One for each node that is in no partition, in order of node.
+  std::vector<Refusal> Refusals() const;
+
+ private:
+  void Survey();
+  void KeepNamedNodes();
+  std::vector<Subset> Divide();
+  void Claim();
+  std::vector<int> Lowered(const std::vector<int>& nodes) const;
+  void Keep(int node, const char* kind, std::string reason);
+
+  // A failure with no `culprits` is the runtime's as a whole.
+  Status Compile(Partition& partition, std::vector<int>& culprits);
+  std::vector<int> Blame(const std::vector<int>& nodes, bool& alone);
+  bool Compiles(const std::vector<int>& nodes);
+  bool AnythingCompiles();
+
+  Session& session_;
+  const Runtime& runtime_;
+  const Nodes& nodes_;
+  Lowerer& lowerer_;
+  const bool main_;
+
+  Lowering survey_;
+  enum Role : char { kCpu, kLowered, kFolded };
+  std::vector<Role> roles_;            // By node, as surveyed.
+  std::map<int, Refusal> kept_;        // On the CPU although the runtime would take them.
+  std::map<int, std::string> blamed_;  // Refused only by the compiler, and its words.
+  std::vector<int> claimed_;
+  bool compiled_any_ = false;
+};
+
+}  // namespace neuron_delegate
+
+#endif  // NEURON_DELEGATE_NATIVE_DELEGATE_PLANNER_H_

@@ -1,0 +1,99 @@
+#include "neuron_delegate/native/delegate/program.h"
+
+#include <cstring>
+
+#include "neuron_delegate/native/runtime/android.h"
+
+namespace neuron_delegate {
+
+Program::Program(Session& session, const Runtime& runtime, Graph graph)
+    : session_(session), graph_(std::move(graph)), ports_(graph_.inputs), model_(runtime, graph_) {
+  ports_.insert(ports_.end(), graph_.outputs.begin(), graph_.outputs.end());
+}
+
+Status Program::Bind(TensorBuffers& buffers) {
+  if (!computes()) return {};
+  lock_ = session_.RunLock();
+  if (session_.options->use_ahwb) {
+    const Status bound = BindHardware(buffers);
+    if (bound.ok()) return {};
+    NEURON_RETURN_IF_ERROR(session_.FallBack(StrCat("use_ahwb: ", bound.message())));
+  }
+  // From the heap, NNAPI would copy everything once more on its way to the driver.
+  const bool shared =
+      model_.runtime().functions().memory_from_fd && Android::Get().create_shared_memory;
+  return BindTo(shared ? Buffer::kShared : Buffer::kHeap, nullptr);
+}
+
+Status Program::BindHardware(TensorBuffers& buffers) {
+  if (!Android::Get().has_hardware_buffers) return Error("this system has no AHardwareBuffer");
+  if (!model_.runtime().functions().memory_from_hardware_buffer) {
+    return Error(model_.runtime().name(), ' ', model_.runtime().version(),
+                 " takes no AHardwareBuffer");
+  }
+  return BindTo(session_.options->use_cacheable_buffer ? Buffer::kCacheable : Buffer::kUncached,
+                &buffers);
+}
+
+// Each tensor that can move gets a buffer of its own. The rest are copied through one pool.
+Status Program::BindTo(Buffer::Kind kind, TensorBuffers* buffers) {
+  const size_t input_count = graph_.inputs.size();
+  std::vector<Region> regions(ports_.size());
+  size_t pool_bytes = 0;
+  for (size_t i = 0; i < ports_.size(); ++i) {
+    const bool output = i >= input_count;
+    const size_t padded = model_.PaddedSize(output, output ? i - input_count : i);
+    regions[i].bytes = ports_[i].bytes;
+    if (buffers && buffers->CanMove(ports_[i].tensor)) {
+      NEURON_RETURN_IF_ERROR(buffers->Reserve(ports_[i].tensor, kind, padded, regions[i].buffer));
+    } else {
+      regions[i].offset = pool_bytes;
+      pool_bytes += (padded + Region::kAlignment - 1) / Region::kAlignment * Region::kAlignment;
+    }
+  }
+  std::shared_ptr<Buffer> pool;
+  if (pool_bytes > 0) NEURON_RETURN_IF_ERROR(Buffer::Allocate(kind, pool_bytes, pool));
+  for (Region& region : regions) {
+    if (!region.buffer) region.buffer = pool;
+  }
+  auto execution =
+      std::make_unique<Execution>(model_, std::move(regions), input_count, session_.boost_hint());
+  NEURON_RETURN_IF_ERROR(execution->Bind());
+  execution_ = std::move(execution);
+  return {};
+}
+
+Status Program::Run(const TfLiteTensor* tensors) {
+  if (!computes()) return {};
+  const TraceSection section("NeuronDelegate invoke");
+  const Region* const regions = execution_->regions().data();
+  const size_t input_count = graph_.inputs.size();
+  for (size_t i = 0; i < ports_.size(); ++i) {
+    const TfLiteTensor& tensor = tensors[ports_[i].tensor];
+    if (!tensor.data.raw || tensor.bytes != regions[i].bytes) {
+      return Error("tensor ", ports_[i].tensor, " is not allocated as it was prepared");
+    }
+    if (i < input_count && tensor.data.raw != regions[i].data()) {
+      std::memcpy(regions[i].data(), tensor.data.raw, tensor.bytes);
+    }
+  }
+  NeuronPerformanceLockBegin(lock_);
+  Status status = execution_->Run();
+  NeuronPerformanceLockEnd(lock_);
+  for (size_t i = input_count; i < ports_.size() && status.ok(); ++i) {
+    const TfLiteTensor& tensor = tensors[ports_[i].tensor];
+    if (tensor.data.raw != regions[i].data()) {
+      std::memcpy(tensor.data.raw, regions[i].data(), tensor.bytes);
+    }
+  }
+  return status;
+}
+
+bool Program::Uses(int tensor) const {
+  for (const Port& port : ports_) {
+    if (port.tensor == tensor) return true;
+  }
+  return false;
+}
+
+}  // namespace neuron_delegate

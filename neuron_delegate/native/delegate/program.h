@@ -1,0 +1,47 @@
+// One graph, compiled and bound to memory.
+#ifndef NEURON_DELEGATE_NATIVE_DELEGATE_PROGRAM_H_
+#define NEURON_DELEGATE_NATIVE_DELEGATE_PROGRAM_H_
+
+#include <memory>
+
+#include "neuron_delegate/native/delegate/session.h"
+#include "neuron_delegate/native/delegate/tensor_buffers.h"
+#include "neuron_delegate/native/runtime/execution.h"
+
+namespace neuron_delegate {
+
+// A graph with no operations needs no compile, and its Bind and Run do nothing.
+class Program {
+ public:
+  Program(Session& session, const Runtime& runtime, Graph graph);
+  Program(const Program&) = delete;
+
+  Status Compile(CacheEntry* cache) { return session_.Compile(model_, cache); }
+
+  // Binds as the options ask, or failing that, without hardware buffers.
+  Status Bind(TensorBuffers& buffers);
+
+  // Binds to hardware buffers, again if need be. A failure leaves the earlier binding in place.
+  Status BindHardware(TensorBuffers& buffers);
+
+  // Copies only the tensors that are not where the runtime reads or writes them.
+  Status Run(const TfLiteTensor* tensors);
+
+  bool Uses(int tensor) const;
+  bool computes() const { return !graph_.operations.empty(); }
+  const Graph& graph() const { return graph_; }
+
+ private:
+  Status BindTo(Buffer::Kind kind, TensorBuffers* buffers);
+
+  Session& session_;
+  const Graph graph_;
+  std::vector<Port> ports_;  // The inputs, then the outputs.
+  Model model_;
+  std::unique_ptr<Execution> execution_;
+  NeuronPerformanceLock* lock_ = nullptr;
+};
+
+}  // namespace neuron_delegate
+
+#endif  // NEURON_DELEGATE_NATIVE_DELEGATE_PROGRAM_H_

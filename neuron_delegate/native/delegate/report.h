@@ -1,0 +1,49 @@
+// What ran where, and why not otherwise. Everything that goes in is also logged.
+#ifndef NEURON_DELEGATE_NATIVE_DELEGATE_REPORT_H_
+#define NEURON_DELEGATE_NATIVE_DELEGATE_REPORT_H_
+
+#include <string>
+#include <vector>
+
+#include "neuron_delegate/native/base/json.h"
+#include "neuron_delegate/native/ops/lower.h"
+#include "neuron_delegate/native/runtime/runtime.h"
+
+namespace neuron_delegate {
+
+// Where the nodes of one subgraph are.
+struct Placement {
+  const Runtime* runtime = nullptr;
+  int nodes_total = 0;
+  int nodes_delegated = 0;
+  int partitions = 0;
+  std::vector<Refusal> refusals;
+};
+
+class Report {
+ public:
+  void Place(size_t subgraph, Placement placement);
+
+  // The model does not run the way that was asked for.
+  void FallBack(const std::string& reason);
+  void Note(const std::string& text);
+  void CountCacheUse(bool hit) { ++(hit ? cache_hits_ : cache_misses_); }
+
+  bool delegated_any() const;
+
+  Json ToJson() const;
+
+ private:
+  std::vector<Placement> placements_;
+  std::vector<std::string> fallback_;
+  std::vector<std::string> notes_;
+  int cache_hits_ = 0;
+  int cache_misses_ = 0;
+};
+
+// What this process can reach: both runtimes, performance locks and hardware buffers.
+Json Probe();
+
+}  // namespace neuron_delegate
+
+#endif  // NEURON_DELEGATE_NATIVE_DELEGATE_REPORT_H_

@@ -1,0 +1,166 @@
+#include "neuron_delegate/native/runtime/runtime.h"
+
+#include <dlfcn.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "neuron_delegate/native/runtime/android.h"
+
+namespace neuron_delegate {
+namespace {
+
+constexpr char kNeuronLibraries[] =
+    "libneuronusdk_adapter.mtk.so libneuronusdk_adapter.mtk.so.5 libneuronusdk_adapter.9.mtk.so "
+    "libneuron_adapter_mgvi.so libneuron_adapter.so libneuron_adapter.mtk.so "
+    "/system_ext/lib64/libneuronusdk_adapter.mtk.so";
+constexpr int32_t kCpuDeviceType = 2;
+
+bool Contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
+
+}  // namespace
+
+Runtime::Runtime(Api api, const std::string& library) : api_(api) {
+  std::vector<std::string_view> names = {library};
+  if (library.empty()) {
+    names = Split(api == Api::kNeuron ? kNeuronLibraries : "libneuralnetworks.so", ' ');
+  }
+  for (const std::string_view each : names) {
+    const std::string name(each);
+    const Library candidate(name);
+    const Status opened = candidate.loaded() ? Open(candidate) : Status(candidate.error());
+    if (opened.ok()) {
+      library_ = name;
+      status_ = {};
+      return;
+    }
+    tried_.push_back({name, opened.message()});
+    // The most telling failure is that of a library which is there.
+    if (candidate.loaded() && library_.empty()) {
+      library_ = name;
+      status_ = Error(name, " loads, but ", opened.message());
+    } else if (status_.ok()) {
+      status_ = Error("no library loads: ", opened.message());
+    }
+  }
+  accelerators_.clear();
+}
+
+Status Runtime::Open(const Library& library) {
+  NEURON_RETURN_IF_ERROR(functions_.Load(library, api_));
+  if (api_ == Api::kNeuron) {
+    alignas(uint32_t) uint8_t version[8] = {};  // Old adapters write more than three bytes.
+    NEURON_RETURN_IF_ERROR(functions_.version(version));
+    level_ = NeuronVersion(version[0], version[1], version[2]);
+    version_ = StrCat(version[0], '.', version[1], '.', version[2]);
+  } else {
+    level_ = functions_.runtime_feature_level ? functions_.runtime_feature_level()
+             : functions_.set_priority        ? 30
+                                              : 29;
+    version_ = StrCat(level_);
+  }
+  return ListAccelerators();
+}
+
+Status Runtime::ListAccelerators() {
+  devices_.clear();
+  accelerators_.clear();
+  uint32_t count = 0;
+  NEURON_RETURN_IF_ERROR(functions_.device_count(&count));
+  bool usable = false;
+  for (uint32_t i = 0; i < count; ++i) {
+    void* device = nullptr;
+    const char* name = "";
+    int32_t type = 0;
+    NEURON_RETURN_IF_ERROR(functions_.device(i, &device));
+    NEURON_RETURN_IF_ERROR(functions_.device_name(device, &name));
+    if (functions_.device_type) NEURON_RETURN_IF_ERROR(functions_.device_type(device, &type));
+    if (type == kCpuDeviceType || Contains(name, "cpu") || Contains(name, "nnapi-reference")) {
+      continue;
+    }
+    devices_.push_back(device);
+    accelerators_.push_back(name);
+    // Neuron lists the GPU on chips that have no APU, too.
+    usable |= api_ == Api::kNnapi || !Contains(name, "gpu");
+  }
+  return usable ? Status() : Error("it lists no accelerator");
+}
+
+std::vector<std::string_view> Runtime::Choose(const std::vector<std::string_view>& names) {
+  if (names.empty()) return {};
+  std::vector<std::string_view> missing;
+  std::vector<void*> devices;
+  std::vector<std::string> accelerators;
+  for (const std::string_view name : names) {
+    auto match = std::find(accelerators_.begin(), accelerators_.end(), name);
+    if (match == accelerators_.end()) {  // Later firmware adds "_shim" to NNAPI's names.
+      match = std::find(accelerators_.begin(), accelerators_.end(), StrCat(name, "_shim"));
+    }
+    if (match == accelerators_.end()) {
+      missing.push_back(name);
+    } else if (std::count(accelerators.begin(), accelerators.end(), *match) == 0) {
+      devices.push_back(devices_[match - accelerators_.begin()]);
+      accelerators.push_back(*match);
+    }
+  }
+  if (devices.empty()) {
+    status_ = Error("no accelerator is named ", Join(names, " or "), "; it has ",
+                    Join(accelerators_, ", "));
+  }
+  devices_ = std::move(devices);
+  accelerators_ = std::move(accelerators);
+  chosen_ = true;
+  return missing;
+}
+
+Capabilities Runtime::capabilities() const {
+  Capabilities capabilities;
+  capabilities.api = api_;
+  capabilities.has_extension = [this](const char* name) { return HasExtension(name); };
+  for (const std::string& name : accelerators_) {
+    // NNAPI's mtk-neuron is all of the APU.
+    capabilities.has_mdla |= StartsWith(name, "mtk-mdla") || StartsWith(name, "mtk-neuron");
+  }
+  if (api_ == Api::kNeuron) {
+    capabilities.neuron_version = level_;
+    return capabilities;
+  }
+  for (void* device : devices_) {
+    int64_t level = 0;
+    if (!functions_.device_feature_level(device, &level).ok()) continue;
+    capabilities.feature_level = std::max(capabilities.feature_level, std::min(level, level_));
+  }
+  return capabilities;
+}
+
+bool Runtime::HasExtension(const char* name) const {
+  bool has = false;
+  if (functions_.has_extension) return functions_.has_extension(name, &has).ok() && has;
+  return functions_.device_has_extension &&
+         std::any_of(devices_.begin(), devices_.end(), [&](void* device) {
+           return functions_.device_has_extension(device, name, &has).ok() && has;
+         });
+}
+
+std::string Runtime::Identity() const {
+  std::string identity = StrCat(name(), ' ', version_);
+  for (const char* property : {"ro.build.fingerprint", "ro.vendor.build.fingerprint"}) {
+    identity += StrCat('\n', Android::Get().Property(property));
+  }
+  for (void* device : devices_) {
+    const char* version = "";
+    if (functions_.device_version && functions_.device_version(device, &version).ok()) {
+      identity += StrCat('\n', version);
+    }
+  }
+  // An adapter that an app brings along can change while the firmware does not.
+  Dl_info symbol;
+  struct stat file;
+  if (dladdr(reinterpret_cast<void*>(functions_.create_model.address), &symbol) &&
+      stat(symbol.dli_fname, &file) == 0) {
+    identity += StrCat('\n', file.st_size);
+  }
+  return identity;
+}
+
+}  // namespace neuron_delegate

@@ -1,0 +1,66 @@
+// Finds Neuron or NNAPI, and its accelerators.
+#ifndef NEURON_DELEGATE_NATIVE_RUNTIME_RUNTIME_H_
+#define NEURON_DELEGATE_NATIVE_RUNTIME_RUNTIME_H_
+
+#include <string>
+#include <vector>
+
+#include "neuron_delegate/native/graph/capabilities.h"
+#include "neuron_delegate/native/runtime/functions.h"
+
+namespace neuron_delegate {
+
+class Runtime {
+ public:
+  struct Attempt {
+    std::string library;
+    std::string error;
+  };
+
+  // Takes the first library that lists an accelerator. `library`, unless empty, replaces the usual
+  // names. Nothing but the accessors may be used unless status() is ok.
+  Runtime(Api api, const std::string& library);
+
+  // Narrows the accelerators to the named ones, and returns the names that matched none. With no
+  // match at all, status() becomes an error.
+  std::vector<std::string_view> Choose(const std::vector<std::string_view>& names);
+
+  // Refers to this object.
+  Capabilities capabilities() const;
+
+  // Changes when the library, a driver or the firmware does.
+  std::string Identity() const;
+
+  const Status& status() const { return status_; }
+  Api api() const { return api_; }
+  const char* name() const { return api_ == Api::kNeuron ? "neuron" : "nnapi"; }
+  const std::string& library() const { return library_; }  // Empty if none loaded.
+  const std::vector<Attempt>& tried() const { return tried_; }
+  const std::string& version() const { return version_; }
+  const std::vector<std::string>& accelerators() const { return accelerators_; }
+
+  const Functions& functions() const { return functions_; }
+  const std::vector<void*>& devices() const { return devices_; }  // As accelerators().
+  // Whether to leave the choice among devices to the runtime, which only Neuron does well.
+  bool picks_devices() const { return api_ == Api::kNeuron && !chosen_; }
+
+ private:
+  Status Open(const Library& library);
+  Status ListAccelerators();
+  bool HasExtension(const char* name) const;
+
+  const Api api_;
+  Status status_;
+  std::string library_;
+  std::vector<Attempt> tried_;
+  Functions functions_;
+  std::string version_;
+  int64_t level_ = 0;  // NeuronVersion(), or NNAPI's feature level.
+  std::vector<void*> devices_;
+  std::vector<std::string> accelerators_;
+  bool chosen_ = false;
+};
+
+}  // namespace neuron_delegate
+
+#endif  // NEURON_DELEGATE_NATIVE_RUNTIME_RUNTIME_H_
