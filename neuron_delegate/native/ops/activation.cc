@@ -6,7 +6,7 @@
 #include "neuron_delegate/native/ops/movement.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 // On quantized data these operations have one output format: this scale, with real zero at `zero`
@@ -101,4 +101,4 @@ void LowerRmsNorm(Builder& b) {
   b.Return(DivideByRootMeanSquare(x, *epsilon) * gamma);
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

@@ -5,7 +5,7 @@
 
 #include "neuron_delegate/native/ops/movement.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 // One element that is stored as `stored`.
@@ -188,4 +188,4 @@ void RequireSameFormat(Value x, Format format) {
                      format.zero_point);
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

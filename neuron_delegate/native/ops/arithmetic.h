@@ -7,7 +7,7 @@
 #include "neuron_delegate/native/ops/builder.h"
 #include "neuron_delegate/native/ops/params.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 
 // A constant with every element zero, as stored.
 Value Zeros(Builder& b, Format format, Shape shape);
@@ -75,6 +75,6 @@ void ReturnIntegers(Value x);
 // heeds it, they would otherwise disagree.
 void RequireSameFormat(Value x, Format format);
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops
 
 #endif  // NEURON_DELEGATE_NATIVE_OPS_ARITHMETIC_H_

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 
 int64_t Count(const Shape& shape, int begin, int end) {
   int64_t count = 1;
@@ -318,4 +318,4 @@ Value Builder::Apply(const Extension& extension, const Values& inputs, Shape sha
   return output;
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

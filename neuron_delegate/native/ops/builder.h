@@ -18,7 +18,7 @@
 #include "neuron_delegate/native/ops/subgraph.h"
 #include "neuron_delegate/native/ops/value.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 
 struct Row;
 
@@ -162,6 +162,6 @@ class Builder {
   std::optional<Reason> refusal_;
 };
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops
 
 #endif  // NEURON_DELEGATE_NATIVE_OPS_BUILDER_H_

@@ -3,7 +3,7 @@
 #include "neuron_delegate/native/ops/movement.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 // The runtimes cannot cast int8, so it goes through DEQUANTIZE and QUANTIZE. Those keep the stored
@@ -54,4 +54,4 @@ void LowerCast(Builder& b) {
   ReturnIntegers(Cast(x, format));
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

@@ -5,7 +5,7 @@
 #include "neuron_delegate/native/ops/movement.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 // An input, its weights and its bias, as the runtimes' convolutions and FULLY_CONNECTED want them.
@@ -216,4 +216,4 @@ void LowerBatchMatMul(Builder& b) {
   b.Return(Transpose(Reshape(product, {rows, batches, columns}), {1, 0, 2}));
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

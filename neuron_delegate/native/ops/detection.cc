@@ -4,7 +4,7 @@
 #include "neuron_delegate/native/ops/movement.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 
 void LowerDetection(Builder& b) {
   const auto option = [&b](const char* key, std::optional<double> otherwise = {}) {
@@ -69,4 +69,4 @@ void LowerDetection(Builder& b) {
   }
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

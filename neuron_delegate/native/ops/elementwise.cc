@@ -3,7 +3,7 @@
 #include "neuron_delegate/native/ops/movement.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 void ReturnSelected(Value mask) {
@@ -113,4 +113,4 @@ void LowerSelect(Builder& b) {
   ReturnSelected(Compare(op::kGreater, rows, 0));
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <string>
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 enum Type { kInt = 1, kUint = 2, kFloat = 3, kMap = 9, kBool = 26 };
@@ -52,4 +52,4 @@ std::optional<double> FlexNumber(std::string_view map, std::string_view key) {
   return std::nullopt;
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

@@ -5,7 +5,7 @@
 #include "neuron_delegate/native/ops/movement.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 // TFLite reports an index that is out of range; a runtime need not.
@@ -156,4 +156,4 @@ void LowerOneHot(Builder& b) {
   Store(Select(Combine(op::kEqual, indices, classes, kBool), on, off, shape));
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

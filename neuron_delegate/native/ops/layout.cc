@@ -5,7 +5,7 @@
 #include "neuron_delegate/native/ops/movement.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 bool CheckAmounts(Builder& b, const Ints& amounts) {
@@ -146,4 +146,4 @@ void LowerMirrorPad(Builder& b) {
   b.Return(x);
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

@@ -3,17 +3,25 @@
 #include <utility>
 
 #include "neuron_delegate/native/ops/builder.h"
+#include "neuron_delegate/native/ops/builtins.h"
 #include "neuron_delegate/native/ops/subgraph.h"
 
 namespace neuron_delegate {
 
+std::string OpName(const TfLiteRegistration& registration) {
+  if (registration.custom_name != nullptr) return registration.custom_name;
+  const size_t code = registration.builtin_code;
+  if (code < std::size(kBuiltinNames)) return std::string(kBuiltinNames[code]);
+  return StrCat("BUILTIN_", code);
+}
+
 struct Lowerer::State {
   Lowering Lower(const std::vector<int>& indices, const std::vector<int>* outputs) {
-    if (!subgraph) subgraph = std::make_shared<Subgraph>(nodes);
+    if (!subgraph) subgraph = std::make_shared<ops::Subgraph>(nodes);
     Lowering result;
-    Builder builder(subgraph, target);
+    ops::Builder builder(subgraph, target);
     for (const int index : indices) {
-      const Node node = nodes[index];
+      const ops::Node node = nodes[index];
       if (subgraph->folded(node)) {
         result.folded.push_back(index);
       } else if (auto reason = builder.Add(node)) {
@@ -27,13 +35,13 @@ struct Lowerer::State {
     return result;
   }
 
-  NodeList nodes;
-  Target target;
-  std::shared_ptr<Subgraph> subgraph;  // Graphs share it, for the constants that it owns.
+  ops::NodeList nodes;
+  ops::Target target;
+  std::shared_ptr<ops::Subgraph> subgraph;  // Graphs share it, for the constants that it owns.
 };
 
 Lowerer::Lowerer(TfLiteContext* context, Capabilities capabilities)
-    : state_(new State{NodeList(context), {std::move(capabilities), {}, {}}, nullptr}) {}
+    : state_(new State{ops::NodeList(context), {std::move(capabilities), {}, {}}, nullptr}) {}
 
 Lowerer::~Lowerer() = default;
 

@@ -6,7 +6,7 @@
 
 #include "neuron_delegate/native/ops/arithmetic.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 template <typename Element>
@@ -158,7 +158,8 @@ Value Slice(Value x, const std::vector<Range>& ranges) {
     ends.push_back(std::max(end, 0));
     steps.push_back(step);
   }
-  const bool contiguous = steps == Ints(steps.size(), 1);
+  const bool contiguous =
+      std::all_of(steps.begin(), steps.end(), [](int step) { return step == 1; });
   if (contiguous && counts == x.shape()) return x;
   if (x.rank() <= kMaxRank && contiguous && b.Has(op::kSlice, x)) {
     return b.Apply(op::kSlice, {x, b.Vector(begins), b.Vector(counts)}, counts);
@@ -294,4 +295,4 @@ Value Pad(Value x, const Ints& amounts, std::optional<Value> fill) {
               : b.Apply(op::kPad, {x, pairs}, shape);
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

@@ -8,7 +8,7 @@
 
 #include "neuron_delegate/native/ops/builder.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 
 inline Value Reshape(Value x, Shape shape) { return x.builder().View(x, std::move(shape)); }
 
@@ -49,6 +49,6 @@ Value Expand(Value x, const Shape& shape);  // Broadcasts.
 // `amounts` has a pair for each axis. Without a `fill` scalar it pads with real zeros.
 Value Pad(Value x, const Ints& amounts, std::optional<Value> fill = {});
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops
 
 #endif  // NEURON_DELEGATE_NATIVE_OPS_MOVEMENT_H_

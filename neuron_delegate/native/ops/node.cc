@@ -6,7 +6,7 @@
 #include "neuron_delegate/native/ops/builder.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 std::optional<OperandType> TypeOf(const TfLiteTensor& tensor) {
@@ -290,4 +290,4 @@ void Builder::Bind(Value value, int tensor, Format format) {
   results_.push_back(value.slot_);
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

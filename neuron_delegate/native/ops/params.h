@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 
 // The first four are also the runtimes' fused activations.
 enum Activation : int32_t { kNone, kRelu, kRelu1, kRelu6, kTanh, kSignBit, kSigmoid };
@@ -54,6 +54,6 @@ struct BidirectionalRnnParams { bool time_major; Activation activation; bool mer
 struct SvdfParams { int32_t rank; Activation activation; };
 // clang-format on
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops
 
 #endif  // NEURON_DELEGATE_NATIVE_OPS_PARAMS_H_

@@ -5,7 +5,7 @@
 #include "neuron_delegate/native/ops/movement.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 // Where a runtime lacks a layer it is unrolled, which makes a graph grow with the steps.
@@ -199,4 +199,4 @@ void LowerSvdf(Builder& b) {
   b.Return(Activate(b.has_input(3) ? sums + b.input(3) : sums, p.activation));
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

@@ -3,7 +3,7 @@
 #include "neuron_delegate/native/ops/movement.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 Value Reduce(Builder& b, Value x) {
@@ -85,4 +85,4 @@ void LowerCumsum(Builder& b) {
   b.Return(sums);
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

@@ -3,7 +3,7 @@
 #include "neuron_delegate/native/ops/movement.h"
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 // Rank 3 has no width: give it one of size 1.
@@ -65,4 +65,4 @@ void LowerBatchToSpace(Builder& b) {
       Slice(whole, {{0, shape[0]}, {crops[0], shape[1]}, {crops[2], shape[2]}, {0, shape[3]}}));
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

@@ -5,7 +5,7 @@
 
 #include "neuron_delegate/native/ops/table.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 constexpr size_t kOverread = 16;  // Some kernels read this far past the end of a tensor.
@@ -73,7 +73,7 @@ void Subgraph::Fold(const Node& at) {
   TfLiteNode& node = *at.node;
   const TfLiteRegistration& kernel = *at.registration;
   const Row* row = FindRow(kernel, node);
-  if (row == nullptr || row->custom() || kernel.invoke == nullptr) return;
+  if (row == nullptr || row->custom || kernel.invoke == nullptr) return;
   for (int i = 0; i < node.inputs->size && !row->reads_only_shapes; ++i) {
     if (node.inputs->data[i] >= 0 && !constant(node.inputs->data[i])) return;
   }
@@ -119,4 +119,4 @@ void Subgraph::Fold(const Node& at) {
   }
 }
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

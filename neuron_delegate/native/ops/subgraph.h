@@ -9,7 +9,7 @@
 
 #include "tensorflow/lite/c/common.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 
 struct Node {
   int index;
@@ -68,6 +68,6 @@ class Subgraph {
   std::vector<std::unique_ptr<char[]>> storage_;
 };
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops
 
 #endif  // NEURON_DELEGATE_NATIVE_OPS_SUBGRAPH_H_

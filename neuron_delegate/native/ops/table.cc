@@ -2,11 +2,9 @@
 
 #include <array>
 
-#include "neuron_delegate/native/base/str.h"
-#include "neuron_delegate/native/ops/lower.h"
 #include "neuron_delegate/native/ops/params.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 namespace {
 
 constexpr Types kAny = kNumeric | kB8;
@@ -70,7 +68,7 @@ constexpr Row kRows[] = {
     Row("RELU_N1_TO_1", 1, kReal, LowerRelu1),
     Row("SOFTMAX", 4, kReal, LowerSoftmax).As(op::kSoftmax),
     Row("TANH", 3, kReal, LowerTanh).As(op::kTanh),
-    Row("odml.rms_norm", 1, kF32, LowerRmsNorm).Note("A composite op."),
+    Row("odml.rms_norm", 1, kF32, LowerRmsNorm).Custom().Note("A composite op."),
 
     // convolution.cc
     Row("BATCH_MATMUL", 4, kF32 | kS8, LowerBatchMatMul),
@@ -147,7 +145,7 @@ constexpr Row kRows[] = {
     Row("UNIDIRECTIONAL_SEQUENCE_RNN", 3, kF32, LowerSequenceRnn),
 
     // detection.cc
-    Row("TFLite_Detection_PostProcess", 1, kF32 | kU8, LowerDetection)
+    Row("TFLite_Detection_PostProcess", 1, kF32 | kU8, LowerDetection).Custom()
         .Note("A custom op. One class for each detection. Neuron needs MediaTek's extension."),
 
     Folded("BROADCAST_ARGS"),
@@ -159,13 +157,13 @@ constexpr Row kRows[] = {
 };
 // clang-format on
 
-constexpr auto kRowOfBuiltin = [] {
+auto IndexBuiltins() {
   std::array<const Row*, std::size(kBuiltinNames)> rows{};
   for (const Row& row : kRows) {
-    if (!row.custom()) rows[row.code] = &row;
+    if (!row.custom) rows.at(Builtin(row.name)) = &row;
   }
   return rows;
-}();
+}
 
 }  // namespace
 
@@ -174,21 +172,15 @@ std::vector<Row> Rows() { return {std::begin(kRows), std::end(kRows)}; }
 const Row* FindRow(const TfLiteRegistration& registration, const TfLiteNode& node) {
   const size_t code = registration.builtin_code;
   if (code != kCustom && code != kComposite) {
+    static const auto kRowOfBuiltin = IndexBuiltins();
     return code < kRowOfBuiltin.size() ? kRowOfBuiltin[code] : nullptr;
   }
   const char* name = code == kCustom ? registration.custom_name
                                      : static_cast<const CompositeParams*>(node.builtin_data)->name;
   for (const Row& row : kRows) {
-    if (row.custom() && name != nullptr && row.name == name) return &row;
+    if (row.custom && name != nullptr && row.name == name) return &row;
   }
   return nullptr;
 }
 
-std::string OpName(const TfLiteRegistration& registration) {
-  if (registration.custom_name != nullptr) return registration.custom_name;
-  const size_t code = registration.builtin_code;
-  if (code < std::size(kBuiltinNames)) return std::string(kBuiltinNames[code]);
-  return StrCat("BUILTIN_", code);
-}
-
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops

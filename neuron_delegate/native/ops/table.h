@@ -10,7 +10,7 @@
 #include "neuron_delegate/native/ops/builtins.h"
 #include "tensorflow/lite/c/common.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 
 class Builder;
 
@@ -18,12 +18,10 @@ class Builder;
 using LowerFunction = void(Builder&);
 
 struct Row {
-  // A name that is not a built-in's is that of a custom or composite op.
   constexpr Row(std::string_view op_name, int newest, Types data_types, LowerFunction* function)
-      : name(op_name), code(Builtin(name)), version(newest), types(data_types), lower(function) {}
+      : name(op_name), version(newest), types(data_types), lower(function) {}
 
   std::string_view name;
-  int code;
   int version;           // The newest that it understands.
   Types types;           // Of input `data`.
   LowerFunction* lower;  // Null if the op is taken only when it folds to a constant.
@@ -34,23 +32,21 @@ struct Row {
   const char* note = "";   // For the docs.
   bool reads_only_shapes = false;
   bool runs_once = false;  // TFLite's kernel skips later runs on a constant.
+  bool custom = false;     // The name is that of a custom or composite op.
 
-  constexpr bool custom() const { return code < 0; }
-
-  constexpr Row Data(int input) const { return With(&Row::data, input); }
-  constexpr Row Constant(int input) const { return With(&Row::constants, constants | 1u << input); }
-  constexpr Row As(const Op& operation) const { return With(&Row::op, &operation); }
-  constexpr Row Note(const char* text) const { return With(&Row::note, text); }
-  constexpr Row ReadsOnlyShapes() const { return With(&Row::reads_only_shapes, true); }
-  constexpr Row RunsOnce() const { return With(&Row::runs_once, true); }
-
- private:
   template <typename T>
   constexpr Row With(T Row::* field, T value) const {
     Row row = *this;
     row.*field = value;
     return row;
   }
+  constexpr Row Data(int input) const { return With(&Row::data, input); }
+  constexpr Row Constant(int input) const { return With(&Row::constants, constants | 1u << input); }
+  constexpr Row As(const Op& operation) const { return With(&Row::op, &operation); }
+  constexpr Row Note(const char* text) const { return With(&Row::note, text); }
+  constexpr Row ReadsOnlyShapes() const { return With(&Row::reads_only_shapes, true); }
+  constexpr Row Custom() const { return With(&Row::custom, true); }
+  constexpr Row RunsOnce() const { return With(&Row::runs_once, true); }
 };
 
 std::vector<Row> Rows();
@@ -85,6 +81,6 @@ LowerFunction LowerBidirectionalLstm, LowerBidirectionalRnn, LowerLstm, LowerRnn
 // detection.cc
 LowerFunction LowerDetection;
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops
 
 #endif  // NEURON_DELEGATE_NATIVE_OPS_TABLE_H_

@@ -8,7 +8,7 @@
 #include "neuron_delegate/native/graph/graph.h"
 #include "neuron_delegate/native/graph/operations.h"
 
-namespace neuron_delegate {
+namespace neuron_delegate::ops {
 
 class Builder;
 
@@ -86,6 +86,6 @@ class Value {
 
 using Values = std::vector<Value>;
 
-}  // namespace neuron_delegate
+}  // namespace neuron_delegate::ops
 
 #endif  // NEURON_DELEGATE_NATIVE_OPS_VALUE_H_
