@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from neuron_delegate.cli import arguments
-from neuron_delegate.cli.output import Output, table
+from neuron_delegate.cli.output import VIRTUAL, Output, table
 from neuron_delegate.tune.settings import DEFAULT_TRIALS, OBJECTIVES, Settings
 
 if TYPE_CHECKING:
     from neuron_delegate.tune.result import Result
 
-VIRTUAL = "These timings are from a virtual phone. They say nothing about real hardware."
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
 _AMOUNT = r"(\d+\.?\d*|\.\d+) *(?:(h)(?:ours?|rs?)?|(m)(?:in(?:ute)?s?)?|(s)(?:ec(?:ond)?s?)?|$) *"
 

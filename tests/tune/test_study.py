@@ -96,7 +96,7 @@ def test_latency_and_sustained_choose_as_the_timing_model_says(space):
         phone = SimulatedPhone(profile, base_us=50_000)
         finding = simulate(space, [phone], objectives=[objective], duration_s=10, trials=20)
         truth_us = getattr(phone.chip, truth)
-        ideal = min(every, key=lambda config: truth_us(phone.job(config)))  # noqa: B023
+        ideal = min(every, key=lambda config: truth_us(phone.job(config)))
         chosen[objective] = finding.config.options.get("execution_preference")
         assert chosen[objective] == ideal.options.get("execution_preference")
     assert chosen == {"latency": None, "sustained": "sustained_speed"}
