@@ -152,9 +152,10 @@ void LowerTransposeConv(Builder& b) {
   const Shape shape = b.output_shape();
   for (const int axis : {1, 2}) {
     const int stride = axis == 1 ? window.stride_h : window.stride_w;
-    const int covered =
-        window.padding == kSame ? shape[axis] : shape[axis] - layer.weights.dim(axis) + 1;
-    if (stride < 1 || (covered + stride - 1) / stride != layer.x.dim(axis)) {
+    const int64_t last = int64_t{layer.x.dim(axis) - 1} * stride;  // Where the last window starts.
+    // TFLite takes other sizes too, and leaves out or pads what is over.
+    if (window.padding == kSame ? shape[axis] <= last || shape[axis] > last + stride
+                                : shape[axis] != last + layer.weights.dim(axis)) {
       b.Refuse(why::kShape, "output size ", shape[axis], " does not follow from input size ",
                layer.x.dim(axis));
     }
