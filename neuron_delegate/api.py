@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from neuron_delegate.backends import registry
 from neuron_delegate.backends.choice import check_request, choose
@@ -12,6 +13,10 @@ from neuron_delegate.measure.setup import Setup
 from neuron_delegate.measure.survey import Survey, share_out, survey
 from neuron_delegate.measure.tuned import load_tuned
 from neuron_delegate.measure.workload import Workload
+from neuron_delegate.tune.settings import Settings
+
+if TYPE_CHECKING:
+    from neuron_delegate.tune.result import Result
 
 __all__ = [
     "DeviceError",
@@ -20,11 +25,13 @@ __all__ = [
     "Measurement",
     "Outcome",
     "Plan",
+    "Settings",
     "Setup",
     "Survey",
     "Workload",
     "bench",
     "compare",
+    "tune",
 ]
 
 _log = logging.getLogger(__name__)
@@ -69,3 +76,10 @@ def compare(
     shares = share_out(options or {})
     with setup.rig(workload) as rig:
         return survey(rig, shares, plan, rounds)
+
+
+def tune(workload: Workload, setup: Setup, settings: Settings | None = None) -> "Result":
+    """Starts or resumes a study. Writes tuned.yaml, report.html and study.db to `Result.out`."""
+    from neuron_delegate.tune import run  # Optuna takes longer to import than a bench to run.
+
+    return run.tune(workload, setup, settings)

@@ -52,8 +52,9 @@ def run(args: argparse.Namespace, output: Output) -> int:
             raise InputError("--config names one backend, so it does not go with --backend all")
         survey = api.compare(workload, setup, options=options, plan=plan, rounds=args.rounds)
         output.result(survey, _survey_text(survey))
-        # That some backend refuses a model is an answer, not a failure.
-        return max(_status(each) * (each.outcome != "refused") for each in survey.results)
+        # That some backend cannot run a model is an answer, not a failure.
+        failures = [each for each in survey.results if each.outcome in ("wrong", "lost")]
+        return max(map(_status, failures or survey.results[:1]))
     result = api.bench(
         workload,
         setup,

@@ -168,7 +168,9 @@ class Rig:
             error = f"{result.error}: {last_words(done)}".removesuffix(": ")
             record = replace(record, outcome=outcome, error=error)
         total = len(self.workload.model.ops)
-        record = replace(record, nodes_total=total, partitions=result.partitions)
+        record = replace(
+            record, nodes_total=total, partitions=result.partitions, notes=result.notes
+        )
         if report := result.report:
             record = replace(
                 record,

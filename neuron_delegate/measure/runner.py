@@ -71,6 +71,7 @@ class Result:
     peak_memory_kb: int | None = None
     nodes_delegated: int | None = None
     partitions: int | None = None
+    notes: tuple[str, ...] = ()
     report: Report | None = None
 
 

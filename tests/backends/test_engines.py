@@ -13,11 +13,13 @@ QUICK = ("--runs", 5)
 
 
 def compare(*args):
-    survey = cli_json("bench", *args, "--backend", "all", "--rounds", 2, *QUICK)
+    survey = cli_json(
+        "bench", *args, "--backend", "all", "--rounds", 2, "--option", "num_threads=1", *QUICK
+    )
     return {each["requested_backend"]: each for each in survey["results"]}
 
 
-@pytest.mark.parametrize("model", ["mobilenet_v1_0.25_128_quant", "pretrainedResnet"])
+@pytest.mark.parametrize("model", ["deeplabv3", "pretrainedResnet"])
 def test_three_real_engines_run_on_this_machine(build, data, model):
     results = compare(data / "models" / f"{model}.tflite", "--device", "local")
     assert set(results) == {"cpu", "xnnpack", "nnfw"}
@@ -29,6 +31,13 @@ def test_three_real_engines_run_on_this_machine(build, data, model):
         assert result["peak_memory_kb"] > 0
     assert results["cpu"]["nodes_on_cpu"] == results["cpu"]["nodes_total"]
     assert results["xnnpack"]["nodes_on_cpu"] < results["xnnpack"]["nodes_total"] / 4
+
+
+def test_xnnpack_gives_up_only_the_ops_that_it_cannot_build(build, data):
+    model = data / "models" / "mobilenet_v1_0.25_128_quant.tflite"
+    result = cli_json("bench", model, "--device", "virtual:no-accelerator", *QUICK)
+    assert result["accuracy"]["passed"]
+    assert "uint8 ops" in result["notes"][0]
 
 
 def test_a_model_that_onert_refuses_gets_a_row_with_its_reason(build, data):

@@ -85,10 +85,10 @@ def test_a_frame_rate_bounds_the_number_of_runs(open_rig):
     assert len(latency.samples + latency.warmup) <= 12
 
 
-@pytest.mark.parametrize("battery", [{"percent": 4}, {"temperature_c": 50}])
-def test_a_battery_in_danger_stops_the_work(open_rig, battery):
+@pytest.mark.parametrize("state", [{"battery": {"percent": 4}}, {"thermal": {"ambient_c": 50}}])
+def test_a_battery_in_danger_stops_the_work(open_rig, state):
     with pytest.raises(BatteryError, match="the battery of"):
-        open_rig(battery=battery).measure(NEURON, QUICK)
+        open_rig(**state).measure(NEURON, QUICK)
 
 
 def test_state_is_reset_between_inferences(open_rig, data):

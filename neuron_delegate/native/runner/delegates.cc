@@ -15,7 +15,6 @@ struct XnnpackOptions {
   uint32_t flags;
   void* later[16];
 };
-constexpr uint32_t kXnnpackSignedAndUnsigned8 = 3;
 constexpr uint32_t kXnnpackForceFp16 = 4;
 
 struct GpuOptions {
@@ -38,15 +37,6 @@ Status Create(const Library& library, const char* create_name, const char* destr
   NEURON_RETURN_IF_ERROR(Require(library, destroy_name, destroy));
   delegate.handle = {create(arguments...), destroy};
   return delegate.handle ? Status() : Error("the delegate could not be created");
-}
-
-Status CreateXnnpack(const Library& library, const Request& given, Delegate& delegate) {
-  XnnpackOptions options{};
-  options.num_threads = ThreadCount(given);
-  options.flags = kXnnpackSignedAndUnsigned8;
-  if (given.Text("force_fp16") == "true") options.flags |= kXnnpackForceFp16;
-  return Create(library, "TfLiteXNNPackDelegateCreate", "TfLiteXNNPackDelegateDelete", delegate,
-                &options);
 }
 
 Status CreateGpu(const Library& library, const Request& given, Delegate& delegate) {
@@ -78,11 +68,20 @@ Status CreateExternal(const Library& library, const Request& given, Delegate& de
 
 }  // namespace
 
-Status CreateDelegate(const Request& request, const Library& tflite, Delegate& delegate) {
+Status CreateXnnpack(const Library& tflite, const Request& given, EightBit eight_bit,
+                     Delegate& delegate) {
+  XnnpackOptions options{};
+  options.num_threads = ThreadCount(given);
+  options.flags = static_cast<uint32_t>(eight_bit);
+  if (given.Text("force_fp16") == "true") options.flags |= kXnnpackForceFp16;
+  return Create(tflite, "TfLiteXNNPackDelegateCreate", "TfLiteXNNPackDelegateDelete", delegate,
+                &options);
+}
+
+Status CreateDelegate(const Request& request, Delegate& delegate) {
   const std::string type = request.Text("engine");
   // Never freed, since some delegates keep pointers to the text of their options.
   static const Request& options = *new Request(request.options());
-  if (type == "xnnpack") return CreateXnnpack(tflite, options, delegate);
   if (type == "gpu") return CreateGpu(Library(request.Text("library")), options, delegate);
   if (type == "external") {
     return CreateExternal(Library(request.Text("library")), options, delegate);

@@ -14,8 +14,15 @@ struct Delegate {
   const char* (*report)(const TfLiteDelegate*) = nullptr;  // Only our own delegate has one.
 };
 
+// The GPU delegate or an external one.
+Status CreateDelegate(const Request& request, Delegate& delegate);
+
+// Which 8-bit ops XNNPACK takes, by its own flags.
+enum class EightBit { kNone = 0, kSigned = 1, kBoth = 3 };
+
 // `tflite` is the runtime, which holds XNNPACK.
-Status CreateDelegate(const Request& request, const Library& tflite, Delegate& delegate);
+Status CreateXnnpack(const Library& tflite, const Request& options, EightBit eight_bit,
+                     Delegate& delegate);
 
 // The option num_threads, where 0 is one for each core, up to four.
 int ThreadCount(const Request& options);

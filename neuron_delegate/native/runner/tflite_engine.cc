@@ -90,10 +90,7 @@ class TfLiteEngine : public Engine {
       const int status = api_.InterpreterModifyGraphWithDelegate(interpreter_, &inert_.delegate);
       prepared_ = status == kTfLiteOk || status == kTfLiteApplicationError;
     } else {
-      NEURON_RETURN_IF_ERROR(CreateDelegate(request, tflite, delegate_));
-      if (api_.InterpreterModifyGraphWithDelegate(interpreter_, delegate_.handle.get())) {
-        return Error("TFLite could not apply the delegate");
-      }
+      NEURON_RETURN_IF_ERROR(ApplyDelegate(request, tflite));
       prepared_ = api_.InterpreterAllocateTensors(interpreter_) == kTfLiteOk;
     }
     return prepared_ ? Status() : Error("TFLite could not prepare the model");
@@ -122,6 +119,7 @@ class TfLiteEngine : public Engine {
   }
 
   void Describe(Json& result) override {
+    if (!note_.empty()) result.Set("notes", Json::Array().Add(note_));
     if (delegate_.handle && delegate_.report != nullptr) {
       result.Set("report", Json::Raw(delegate_.report(delegate_.handle.get())));
     } else if (prepared_) {
@@ -152,6 +150,26 @@ class TfLiteEngine : public Engine {
     return {};
   }
 
+  Status ApplyDelegate(const Request& request, const Library& tflite) {
+    const auto applied = [this] {
+      return api_.InterpreterModifyGraphWithDelegate(interpreter_, delegate_.handle.get()) == 0;
+    };
+    if (request.Text("engine") != "xnnpack") {
+      NEURON_RETURN_IF_ERROR(CreateDelegate(request, delegate_));
+      return applied() ? Status() : Error("TFLite could not apply the delegate");
+    }
+    // Older XNNPACK accepts some 8-bit ops that it then cannot build, and gives the whole graph
+    // back. It can still do the rest.
+    for (const EightBit eight_bit : {EightBit::kBoth, EightBit::kSigned, EightBit::kNone}) {
+      NEURON_RETURN_IF_ERROR(CreateXnnpack(tflite, request.options(), eight_bit, delegate_));
+      if (applied()) return {};
+      note_ = StrCat("this XNNPACK failed on the model's ",
+                     eight_bit == EightBit::kBoth ? "uint8" : "8-bit",
+                     " ops, so it was not given them");
+    }
+    return Error("TFLite could not apply XNNPACK");
+  }
+
   Api api_;
   Delegate delegate_;
   Census inert_{kTfLiteDelegateFlagsNone};
@@ -159,6 +177,7 @@ class TfLiteEngine : public Engine {
   void* model_ = nullptr;
   void* interpreter_ = nullptr;
   bool prepared_ = false;
+  std::string note_;
 };
 
 }  // namespace
