@@ -51,7 +51,8 @@ case $(sha256sum < $partial) in
   *) echo 'the copy has the wrong checksum' >&2; exit 1 ;;
 esac
 [ ! -d {path} ] || {{ echo 'a folder has that name' >&2; exit 1; }}
-mkdir -p {folder} && chmod 755 $partial && touch -t 200101010000 $partial && mv -f $partial {path}
+chmod 755 $partial && touch -t 200101010000 $partial &&
+  mkdir -p {folder} && mv -f $partial {path} && {stamp}
 """
 
 
@@ -182,9 +183,11 @@ class AdbDevice(ShellDevice):
                 self._check(stamp, f"push {path.name}")
             return False
         folder = shlex.quote(str(path.parent))
-        script = _RECEIVE.format(workdir=self.workdir, digest=digest, path=quoted, folder=folder)
+        script = _RECEIVE.format(
+            workdir=self.workdir, digest=digest, path=quoted, folder=folder, stamp=stamp
+        )
         timeout_s = QUICK_S + stat.st_size / _SLOWEST_BYTES_PER_S
-        done = self._shell(f"{script.rstrip()} && {stamp}", timeout_s, _pieces(source, path.name))
+        done = self._shell(script, timeout_s, _pieces(source, path.name))
         self._require(done, f"push {path.name}")
         return True
 

@@ -29,6 +29,7 @@ QUICK_S = 30.0  # The deadline for a command that only looks something up or tid
 LOCK_WAIT_VARIABLE = "NEURON_DELEGATE_LOCK_WAIT_S"
 VIRTUAL_PROPERTY = "ro.neuron_delegate.virtual"
 UNKNOWN_HOLDER = "another process"
+_PLACEHOLDER_SERIAL = "0123456789ABCDEF"  # Every MediaTek phone that was never given one.
 _DIVIDER = "==neuron-delegate=="
 _ZONES = """for zone in /sys/class/thermal/thermal_zone*; do
   read -r kind < $zone/type && read -r value < $zone/temp && echo "$kind $value"
@@ -94,8 +95,9 @@ class ShellDevice(Device):
         self._properties = found
         self.virtual = bool(found.get(VIRTUAL_PROPERTY))
         self._android = bool(android)
+        serial = found.get("ro.serialno", serial).replace(_PLACEHOLDER_SERIAL, "")
         self._info = DeviceInfo(
-            serial=found.get("ro.serialno") or serial or (name if android else host),
+            serial=serial or (name if android else host),
             model=found.get("ro.product.model") or board or f"{system} {machine}",
             soc=identify(found).platform,
             firmware=found.get("ro.build.fingerprint") or release,

@@ -1,0 +1,1 @@
+"""Finds out why a phone does not work, or that it does."""
