@@ -22,7 +22,12 @@ def arm64_target(name, os, compiler, driver, link_flags, flags = [], tool_prefix
         name = name + "-config",
         abi_libc_version = os,
         abi_version = "aarch64",
-        compile_flags = flags + ["-fstack-protector-strong", "-fno-omit-frame-pointer"],
+        compile_flags = flags + [
+            "-fno-omit-frame-pointer",
+            "-fstack-protector-strong",
+            # As in Bazel's toolchain for the host: gcc raises it falsely inside std::vector.
+            "-Wno-free-nonheap-object",
+        ],
         compiler = compiler,
         cpu = "aarch64",
         # The compiler finds its own headers, wherever it is installed.

@@ -41,7 +41,7 @@ def write(folder: Path, tf: str) -> None:
     paths = {
         "AndroidManifest.xml": JAVA / "AndroidManifest.xml",
         "proguard.txt": JAVA / "proguard.txt",
-        **{f"jni/arm64-v8a/{path.name}": path for path in (jni, folder / "libneuron_delegate.so")},
+        f"jni/arm64-v8a/{jni.name}": jni,
         "headers/neuron/neuron_delegate.h": folder / "include" / "neuron" / "neuron_delegate.h",
     }
     files = {name: path.read_bytes() for name, path in paths.items()}

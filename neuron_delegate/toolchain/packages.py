@@ -72,6 +72,8 @@ def _client_env(program: str) -> dict[str, str]:
 def _download(name: str, command: Sequence[str], folder: Path) -> None:
     """Runs a registry's client, from conda-forge if the user has none."""
     env = {} if shutil.which(command[0]) else _client_env(command[0])
+    # Java's optimizing compiler would take longer than the download.
+    env["MAVEN_OPTS"] = f"-XX:TieredStopAtLevel=1 {os.environ.get('MAVEN_OPTS', '')}"
     log.info("fetching %s", name)
     try:
         process.run(command, cwd=folder, env=env, timeout_s=DOWNLOAD_TIMEOUT_S)

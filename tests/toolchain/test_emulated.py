@@ -23,7 +23,11 @@ class Emulated(LocalDevice):
     def __init__(self, root, target, folder, phone):
         super().__init__("qemu", folder, folder / ".lock", phone.env)
         self.qemu = ["qemu-aarch64", "-L", str(root)]
-        self.info = replace(self.info, target=target)
+        self.target = target
+
+    @property
+    def info(self):
+        return replace(super().info, target=self.target)
 
     def run(self, argv, **kwargs):
         return super().run([*self.qemu, *argv], **kwargs)
@@ -82,7 +86,7 @@ def test_android_files_are_fit_for_a_phone(real_ndk, tmp_path):
         jni = archive.extract("jni/arm64-v8a/libneuron_delegate_jni.so", tmp_path)
     bionic = {"libc.so", "libm.so", "libdl.so"}
     check_library(real_ndk.delegate, OUR_API, bionic)
-    check_library(jni, "Java_org_tensorflow_lite_", bionic | {"libneuron_delegate.so"})
+    check_library(jni, (*OUR_API, "Java_org_tensorflow_lite_"), bionic)
     for path in (real_ndk.runner, real_ndk.delegate, jni):
         assert set(re.findall(r"LOAD .* (\w+)\n", readelf("--segments", path))) == {"0x4000"}
     assert real_ndk.tflite_version == "2.8.0"

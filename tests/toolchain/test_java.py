@@ -23,7 +23,7 @@ def unpacked(build, tmp_path_factory):
     folder = build.copy_to(tmp_path_factory.mktemp("aar")).folder
     includes = [f"-I{each}" for each in (".", aar.jdk() / "include", aar.jdk() / "include/linux")]
     compiler = [shutil.which("g++") or "clang++", "-std=c++17", "-Wall", "-Wextra", "-Werror"]
-    link = ["-shared", "-fPIC", "-L..", "-lneuron_delegate", "-Wl,-rpath,$ORIGIN"]
+    link = ["-shared", "-fPIC", build.delegate, f"-Wl,-rpath,{build.folder}"]
     output = ["-o", "../libneuron_delegate_jni.so"]
     subprocess.run(
         [*compiler, *includes, aar.JAVA / "jni.cc", *link, *output],

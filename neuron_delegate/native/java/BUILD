@@ -1,14 +1,10 @@
 load("//bazel:defs.bzl", "COPTS")
 
+# The whole delegate: it serves both the Java class and an app's own C++.
 cc_binary(
     name = "libneuron_delegate_jni.so",
-    srcs = [
-        "jni.cc",
-        "//neuron_delegate/native/delegate:libneuron_delegate.so",
-    ],
+    srcs = ["jni.cc"],
     copts = COPTS,
-    # An app's libraries are all in one folder, so Bazel's search paths have no place in this one.
-    features = ["-runtime_library_search_directories"],
     linkopts = [
         "-Wl,-soname,libneuron_delegate_jni.so",
         "-Wl,--version-script=$(location exports.lds)",
@@ -19,6 +15,6 @@ cc_binary(
     visibility = ["//:__pkg__"],
     deps = [
         "exports.lds",
-        "//neuron_delegate/native/delegate:api",
+        "//neuron_delegate/native/delegate",
     ],
 )

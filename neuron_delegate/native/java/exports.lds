@@ -1,4 +1,4 @@
 {
-  global: Java_*;
+  global: Java_*; TfLiteNeuronDelegate*; tflite_plugin_*;
   local: *;
 };
