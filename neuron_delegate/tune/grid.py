@@ -4,7 +4,8 @@ A point is a row of value indices. Index 0 is a parameter's default, and a param
 condition does not hold stays there, so each configuration has exactly one row.
 """
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -125,6 +126,11 @@ class Grid:
             for column, each in enumerate(self.parameters)
             if each.name in condition
         ]
+
+
+def numbers_among(values: Iterable[str]) -> list[str]:
+    """The values that are numbers, from the least up."""
+    return sorted((each for each in values if re.fullmatch(r"-?\d+(\.\d+)?", each)), key=float)
 
 
 def _holds(condition: _Lookups, rows: Rows) -> Mask:

@@ -1,13 +1,25 @@
 """Decides which point of a grid to measure next."""
 
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import ndtr
+from threadpoolctl import ThreadpoolController
 
-from neuron_delegate.tune.grid import Grid, Rows
+from neuron_delegate.tune.grid import Grid, Mask, Rows
+from neuron_delegate.tune.surrogate import Encoding, Floats, Process, failure_risks
+
+_EARLIER_BEST = 5  # How many of earlier studies' best points are tried before any model's choice.
+_MAX_MODELLED = 200  # Beyond this the model keeps the best and the latest, which bounds its cost.
+_RANDOM_CANDIDATES = 500
+_CLIMBS = 3
+_MARGIN = 0.3  # Gains smaller than this, in standard deviations of the scores, do not count.
+
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 @dataclass(frozen=True)
@@ -15,8 +27,8 @@ class Evidence:
     """What one study has measured. Lower is better; a failure is infinite, an early stop NaN."""
 
     rows: Rows
-    values: NDArray[np.float64]  # A column for each objective.
-    running: Rows
+    values: Floats  # A column for each objective.
+    running: Sequence[Rows]
     taken: frozenset[bytes]
 
     @classmethod
@@ -28,24 +40,105 @@ class Evidence:
         for index, (_, each) in enumerate(finished):
             values[index] = each
         taken = frozenset(row.tobytes() for row in (*rows, *running))
-        return cls(np.array(rows), values, np.array(running), taken)
+        return cls(np.array(rows), values, running, taken)
+
+    @property
+    def failed(self) -> Mask:
+        return np.isposinf(self.values[:, 0])
+
+    def untried(self, rows: Rows) -> Rows:
+        return rows[[row.tobytes() not in self.taken for row in rows]]
+
+    def scores(self, weights: Floats | float = 1.0) -> Floats:
+        """One number for each trial, with mean 0 and variance 1.
+
+        Gaps near the best are kept and the slow tail is flattened, so that the model spends
+        itself on telling good from better. Objectives are joined by Chebyshev's rule.
+        """
+        measured = np.isfinite(self.values).all(axis=1)
+        regrets = np.ones_like(self.values)
+        if measured.any():
+            gaps = self.values[measured] - self.values[measured].min(axis=0)
+            regrets[measured] = -np.expm1(-1.5 * gaps / (np.median(gaps, axis=0) + 1e-12))
+        regrets *= weights
+        joined = regrets.max(axis=1) + 0.05 * regrets.sum(axis=1)
+        scores: Floats = (joined - joined.mean()) / (joined.std() + 1e-12)
+        return scores
 
 
 class Search:
+    """Tries `first`, then the best of `earlier`, then whatever promises the greatest gain."""
+
     def __init__(self, grid: Grid, first: Rows, earlier: Sequence[Evidence]) -> None:
         self._grid = grid
-        best = [each.rows[each.values[:, 0].argsort()[:5]] for each in earlier if len(each.rows)]
-        opening = np.concatenate([first, *best])
+        self._encoding = Encoding(grid)
+        ranked = []
+        for index, study in enumerate(each for each in earlier if len(each.rows)):
+            scores = study.scores()
+            self._encoding.expect(study.rows, scores, trust=0.5 ** (index + 1))
+            order = scores.argsort(kind="stable")
+            ranked.append(study.rows[order[~study.failed[order]]][:_EARLIER_BEST])
+        in_turn = (row for each in itertools.zip_longest(*ranked) for row in each)
+        best = {row.tobytes(): row for row in in_turn if row is not None}
+        opening = np.array([*first, *list(best.values())[:_EARLIER_BEST]])
         self._opening = opening[grid.allowed(opening)]
+        self._process = Process(self._encoding)
+        self._fitted_to = 0
 
     def exhausted(self, evidence: Evidence) -> bool:
         points = self._grid.points
         return points is not None and all(row.tobytes() in evidence.taken for row in points)
 
     def choose(self, evidence: Evidence, random: np.random.Generator) -> Rows | None:
-        candidates = list(self._opening)
-        if len(evidence.rows):
-            best = evidence.rows[evidence.values[:, 0].argsort()[:1]]
-            candidates += list(random.permutation(self._grid.neighbours(best)))
-        candidates += list(self._grid.sample(random, len(evidence.taken) + 100))
-        return next((row for row in candidates if row.tobytes() not in evidence.taken), None)
+        """None if every point is taken."""
+        candidates = evidence.untried(self._opening)
+        if not len(candidates):
+            candidates = evidence.untried(self._grid.sample(random, _RANDOM_CANDIDATES))
+            if not len(candidates) and self._grid.points is not None:
+                candidates = evidence.untried(self._grid.points)
+            if len(candidates) > 1 and len(evidence.rows):
+                # On matrices this small, more threads only wait for one another.
+                with _thread_pools().limit(limits=1):
+                    candidates = self._by_promise(candidates, evidence, random)
+        return next(iter(candidates), None)
+
+    def _by_promise(self, rows: Rows, evidence: Evidence, random: np.random.Generator) -> Rows:
+        """The best of `rows`, of the points near the best so far, and of those uphill of both."""
+        scores = evidence.scores(random.dirichlet(np.ones(evidence.values.shape[1])))
+        promise = self._promise(evidence, scores)
+        around = evidence.rows[scores.argsort()[:3]]
+        for _ in range(_CLIMBS):
+            rows = np.concatenate([rows, evidence.untried(self._grid.neighbours(around))])
+            # Shuffled, so that ties do not always go to the first parameter.
+            rows = rows[random.permutation(len(rows))]
+            _, distinct = np.unique(-promise(rows), return_index=True)
+            around = rows = rows[distinct[:4]]
+        return rows
+
+    def _promise(self, evidence: Evidence, scores: Floats) -> Callable[[Rows], Floats]:
+        """Expected improvement, times the chance of not failing."""
+        encoded = self._encoding(evidence.rows)
+        safety = np.log1p(-failure_risks(encoded, evidence.failed))
+        count = len(scores)
+        kept = np.arange(count) >= count - _MAX_MODELLED // 2
+        kept[np.where(kept, np.inf, scores).argsort()[: _MAX_MODELLED // 2]] = True
+        encoded, scores = encoded[kept], scores[kept]
+        # A resumed study catches up at once; a long one changes little with each trial.
+        steps = 0 if count < 3 else 6 if count < 30 else min(20, count - self._fitted_to)
+        self._fitted_to = count
+        posterior = self._process.fit(encoded, scores, max(0, steps))
+        goal = posterior.fitted.min() - _MARGIN
+        if evidence.running:
+            # Taking running trials to turn out as predicted, at best, sends this one elsewhere.
+            running = self._encoding(np.array(evidence.running))
+            hoped = posterior.predict(running)[0].clip(posterior.fitted.min())
+            posterior = self._process.fit(np.r_[encoded, running], np.r_[scores, hoped], steps=0)
+
+        def promise(rows: Rows) -> Floats:
+            encoded = self._encoding(rows)
+            mean, deviation = posterior.predict(encoded)
+            z = ((goal - mean) / deviation).clip(-30)
+            gain: Floats = deviation * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+            return gain * np.exp(encoded @ safety)
+
+        return promise
