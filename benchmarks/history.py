@@ -53,14 +53,14 @@ def night(folder: Path, cells: list[Cell], build: str, slower: float) -> Report:
     return report
 
 
-def repeat_second_night(folder: Path, nights: int) -> None:
+def repeat_third_night(folder: Path, nights: int) -> None:
     with closing(sqlite3.connect(folder / "history.db")) as db, db:
-        for number in range(3, nights + 1):
+        for number in range(4, nights + 1):
             db.execute("INSERT INTO nights SELECT ?, started, 1 FROM nights LIMIT 1", (number,))
             db.execute(
                 "INSERT INTO results SELECT ?, cell, verdict, code, baseline, build, revision, "
                 "latency_us + random() % 50, startup_us + random() % 5000, peak_memory_kb, record "
-                "FROM results WHERE night = 2",
+                "FROM results WHERE night = 3",
                 (number,),
             )
 
@@ -81,9 +81,9 @@ def main() -> None:
     rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for build in ("first", "second"):
+        for build in ("first", "second", "third"):
             night(folder, cells, build, slower=0)
-        repeat_second_night(folder, args.nights)
+        repeat_third_night(folder, args.nights)
         for slower in (0.02, 1):
             started = time.perf_counter()
             report = night(folder, cells, "last", slower)

@@ -30,5 +30,5 @@ configurations:
 # The change that matters, in percent.
 thresholds:
   latency: 5
-  startup: 20
+  startup: 100 # A virtual phone's start-up follows its host's load. For real phones, 20.
   memory: 10

@@ -90,6 +90,7 @@ class _Examination:
     def __init__(self, cell: Cell, tonight: Run, baseline: Baseline | None, kept: Run) -> None:
         self._cell, self._tonight, self._baseline, self._kept = cell, tonight, baseline, kept
         self._runs: list[Measurement] = []  # Tonight's good ones.
+        self._controls: list[Measurement] = []  # Those of the baseline's build.
         self._last: Measurement | None = None  # Good or not.
         inputs = cell.model.inputs.read_bytes() if cell.model.inputs else b""
         configuration = cell.configuration
@@ -101,7 +102,7 @@ class _Examination:
     def result(self) -> Result:
         try:
             self._measure()
-            return self._compare(self._baseline.evidence) if self._baseline else self._first()
+            return self._compare(self._baseline) if self._baseline else self._first()
         except _Failure as failure:
             return self._failed(failure)
         except DeviceError as error:
@@ -188,16 +189,17 @@ class _Examination:
         reason = "; ".join([f"first measured, on {wanted}", *self._runs[0].fallback])
         return self._result(Verdict.NEW_BASELINE, reason, code=Verdict.UNCHANGED)
 
-    def _compare(self, before: Evidence) -> Result:
+    def _compare(self, baseline: Baseline) -> Result:
         """A first look against the baseline's stored runs, which settles most cells."""
-        now = self._evidence(self._runs)
+        before, now = baseline.reference, self._evidence(self._runs)
         edited = [name for name, value in now.setup.items() if before.setup.get(name) != value]
         updated = now.firmware != before.firmware
         while not (_decided(self._shifts(before, self._runs)) or self._full):
             self._measure()
         stored = self._shifts(before, self._runs)
         lost = not edited and any(_loss(run, before) for run in self._runs)
-        if _verdict(stored) is Verdict.UNCHANGED and not (edited or updated or lost):
+        trusted = baseline.recheck and not (edited or updated or lost)
+        if trusted and _verdict(stored) is Verdict.UNCHANGED:
             return self._result(Verdict.UNCHANGED, "", stored, code=Verdict.UNCHANGED)
         self._fill()
         if not edited:
@@ -216,11 +218,12 @@ class _Examination:
     def _second_look(self, before: Evidence, edited: Sequence[str], updated: bool) -> Result:
         """Whatever else has changed falls on both builds alike, so their ratio is the code's."""
         stored = shifts = self._shifts(before, self._runs)
+        alike = not (edited or updated or self._hot)  # As when the stored runs were taken.
         if self._runs[0].build.id == before.build:
             code, alternated, finding = Verdict.UNCHANGED, False, "the build is the baseline's"
+            self._controls = self._runs
         elif isinstance(fresh := self._alternate(), str):
-            alone = not (edited or updated or self._hot)
-            code, alternated = _verdict(stored) if alone else Verdict.INCONCLUSIVE, False
+            code, alternated = _verdict(stored) if alike else Verdict.INCONCLUSIVE, False
             finding = f"not confirmed, as the baseline's build cannot run: {fresh}"
         else:
             code, alternated, shifts = _verdict(fresh), True, fresh
@@ -233,11 +236,13 @@ class _Examination:
             verdict, cause = Verdict.FIRMWARE_CHANGE, self._update(before)
         elif self._hot:
             verdict, cause = Verdict.INCONCLUSIVE, "the phone was hot and throttled"
-        elif code is Verdict.UNCHANGED and _verdict(stored) is not Verdict.INCONCLUSIVE:
+        elif code is Verdict.UNCHANGED and _verdict(stored) in (Verdict.SLOWER, Verdict.FASTER):
             cause = "the phone itself is running differently"
         then = f"{_moved(stored)} against the stored runs"
         if code is Verdict.SLOWER:
             verdict, parts = code, [finding, cause] if alternated else [then, finding]
+        elif verdict is Verdict.UNCHANGED and not cause:
+            parts = []
         else:
             parts = [f"{cause}: {then}" if cause else then, finding]
         return self._result(
@@ -246,7 +251,8 @@ class _Examination:
             shifts,
             code=code,
             alternated=alternated,
-            acceptable=not self._hot and bool(cause or verdict is not Verdict.UNCHANGED),
+            recheck=self._evidence(self._controls) if alike and len(self._controls) > 2 else None,
+            acceptable=not self._hot and bool(parts),
         )
 
     def _update(self, before: Evidence) -> str:
@@ -257,8 +263,7 @@ class _Examination:
 
     def _alternate(self) -> Shifts | str:
         """Tonight's build against fresh runs of the baseline's, or else why that cannot run."""
-        start, old = len(self._runs), list[Measurement]()
-        problems = []
+        start, old, problems = len(self._runs), self._controls, []
 
         def control() -> None:
             try:

@@ -30,7 +30,7 @@ CREATE TABLE nights (id INTEGER PRIMARY KEY, started TEXT NOT NULL, is_virtual I
 CREATE TABLE baselines (
     id INTEGER PRIMARY KEY, cell TEXT NOT NULL, serial TEXT NOT NULL, build TEXT NOT NULL,
     night INTEGER NOT NULL, accepted TEXT NOT NULL, who TEXT NOT NULL, why TEXT NOT NULL,
-    revision TEXT NOT NULL, evidence TEXT NOT NULL);
+    revision TEXT NOT NULL, evidence TEXT NOT NULL, recheck TEXT);
 CREATE INDEX baselines_of_cell ON baselines (cell, serial);
 CREATE TABLE results (
     night INTEGER NOT NULL, cell TEXT NOT NULL, verdict TEXT NOT NULL, code TEXT,
@@ -120,22 +120,21 @@ class History:
         return Night(cursor.lastrowid or 0, started, bool(virtual))
 
     def baseline(self, cell: str, serial: str) -> Baseline | None:
-        found = self._baselines(
-            "cell = ? AND serial = ? ORDER BY id DESC LIMIT 1", fold(cell), serial
-        )
-        return found[0] if found else None
+        return self._latest_baseline("cell = ? AND serial = ?", fold(cell), serial)
 
     def baseline_of(self, result: Result) -> Baseline | None:
         """The one that a result was judged against."""
-        return next(iter(self._baselines("id = ?", result.baseline)), None)
+        return self._latest_baseline("id = ?", result.baseline)
 
-    def _baselines(self, where: str, *values: object) -> list[Baseline]:
-        query = (
-            f"SELECT evidence, id, night, accepted, who, why, revision FROM baselines WHERE {where}"
-        )
+    def _latest_baseline(self, where: str, *values: object) -> Baseline | None:
+        columns = "evidence, recheck, id, night, accepted, who, why, revision"
+        query = f"SELECT {columns} FROM baselines WHERE {where}"
         with self._lock:
-            rows = self._db.execute(query, values).fetchall()
-        return [Baseline(_decode(evidence, Evidence), *rest) for evidence, *rest in rows]
+            row = self._db.execute(f"{query} ORDER BY id DESC LIMIT 1", values).fetchone()
+        if not row:
+            return None
+        evidence, recheck, *rest = row
+        return Baseline(_decode(evidence, Evidence), recheck and _decode(recheck, Evidence), *rest)
 
     def record(self, night: Night, result: Result) -> Result:
         """Returns the result as it is kept: with its blame, or with the baseline that it began."""
@@ -146,6 +145,9 @@ class History:
             if result.verdict is Verdict.NEW_BASELINE:
                 first = self._add_baseline(night.id, result, "nightly", "the first measurement")
                 result = replace(result, baseline=first)
+            if result.recheck:
+                update = "UPDATE baselines SET recheck = ? WHERE id = ?"
+                self._db.execute(update, (_encode(result.recheck), result.baseline))
             row = [night.id, fold(result.cell.name), result.verdict, result.code, result.baseline]
             row += [evidence and evidence.build, result.revision]
             row += [evidence and evidence.median(metric) for metric in METRICS]
@@ -178,7 +180,7 @@ class History:
         cell, evidence = fold(result.cell.name), result.evidence
         row = [cell, evidence.serial, evidence.build, night, _now(), who, why, result.revision]
         return self._db.execute(
-            "INSERT INTO baselines VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO baselines VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
             [*row, _encode(evidence)],
         ).lastrowid
 

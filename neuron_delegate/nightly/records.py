@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from neuron_delegate.nightly.lab import Cell
 from neuron_delegate.nightly.verdict import Verdict
@@ -52,12 +52,23 @@ class Evidence:
 @dataclass(frozen=True)
 class Baseline:
     evidence: Evidence
+    recheck: Evidence | None  # Its build's latest runs on a later night, in the same conditions.
     id: int
     night: int  # When it was measured.
     accepted: str
     by: str
     why: str
     revision: str
+
+    @property
+    def reference(self) -> Evidence:
+        """The better of the two for each figure, as runs from a bad night would hide a slowdown."""
+        later = self.recheck.figures if self.recheck else {}
+        figures = {
+            name: min(first, later.get(name, first), key=statistics.median)
+            for name, first in self.evidence.figures.items()
+        }
+        return replace(self.evidence, figures=figures)
 
 
 @dataclass(frozen=True)
@@ -75,6 +86,7 @@ class Result:
     revision: str = ""
     code: Verdict | None = None  # The verdict on the code alone, if the night could give one.
     evidence: Evidence | None = None
+    recheck: Evidence | None = None  # For the baseline.
     ratios: Mapping[str, float] = field(default_factory=dict)  # By metric, over the baseline.
     alternated: bool = False  # The ratios are to fresh runs of the baseline's build.
     acceptable: bool = False  # The evidence is fit to be a baseline, and there is cause for one.

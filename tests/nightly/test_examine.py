@@ -16,8 +16,17 @@ def lab(bench):
 
 
 def test_an_unchanged_cell_takes_few_runs_and_not_the_old_build(lab):
+    lab.night("a")
     assert lab.night("b").verdict is Verdict.UNCHANGED
     assert lab.ran in (["b"], ["b", "b"])
+
+
+def test_a_baseline_from_a_slow_night_hides_no_slowdown(bench):
+    bench.phone = {"cost": 1.04}
+    bench.night("a")
+    bench.phone = {}
+    assert bench.night("b").verdict is Verdict.UNCHANGED
+    assert bench.night("c", cost=1.08).verdict is Verdict.SLOWER
 
 
 def test_a_slowdown_is_confirmed_in_alternation(lab):

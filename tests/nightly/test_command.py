@@ -1,0 +1,129 @@
+import os
+import signal
+import sqlite3
+import subprocess
+from contextlib import closing
+from xml.etree import ElementTree
+
+import pytest
+
+from neuron_delegate.paths import TUNING
+from tests.support.adbd import wait_until
+from tests.support.cli import COMMAND, cli, cli_json
+
+QUICK = "effort: {runs: 3, inferences: 5, cool_down_s: 0}\n"
+LOCAL = f"phones: {{device: local}}\n{QUICK}"
+VIRTUAL = f"phones: {{device: virtual}}\n{QUICK}"
+
+
+@pytest.fixture
+def nightly(tmp_path, build):
+    """The command's arguments for a lab."""
+
+    def arguments(lab):
+        (tmp_path / "lab.yaml").write_text(lab)
+        return ["nightly", "--config", tmp_path / "lab.yaml", "--out", tmp_path / "out"]
+
+    return arguments
+
+
+def query(folder, sql):
+    with closing(sqlite3.connect(folder / "out" / "history.db")) as db:
+        return db.execute(sql).fetchall()
+
+
+def verdicts(report):
+    return {cell["name"]: cell["verdict"] for cell in report["cells"]}
+
+
+def test_the_example(build, tmp_path):
+    report = cli_json("nightly", "--config", TUNING / "lab.example.yaml", "--out", tmp_path)
+    assert (report["virtual"], report["counts"]) == (True, {"new baseline": 3})
+    backends = [cell["evidence"]["backend"] for cell in report["cells"]]
+    assert backends == ["neuron", "neuron", "nnapi"]
+    assert {"junit.xml", "summary.md", "report.json", "report.html"} <= set(os.listdir(tmp_path))
+
+
+def test_each_backend_has_a_cell_of_its_own(nightly):
+    report = cli_json(*nightly(VIRTUAL), "--backend", "XNNPACK", "--backend", "cpu")
+    assert {cell["name"]: cell["evidence"]["backend"] for cell in report["cells"]} == {
+        "virtual/sample/2.8.0/xnnpack": "xnnpack",
+        "virtual/sample/2.8.0/cpu": "cpu",
+    }
+
+
+def test_virtual_and_real_results_never_mix(nightly, tmp_path):
+    both = nightly("phones: [{device: local}, {device: virtual}]")
+    assert "never mix" in cli(*both, status=2).stderr
+    cli(*nightly(VIRTUAL))
+    assert "never mix" in cli(*nightly(LOCAL), status=2).stderr
+    assert query(tmp_path, "SELECT count(*) FROM nights") == [(1,)]
+    assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_a_flat_battery_is_a_lab_fault_that_spares_the_other_phone(nightly, tmp_path):
+    (tmp_path / "flat.yaml").write_text("extends: d1300\nbattery: {percent: 3}")
+    lab = f"phones: [{{device: virtual:flat.yaml}}, {{device: virtual}}]\n{QUICK}"
+    report = cli_json(*nightly(lab), status=3)
+    assert list(verdicts(report).values()) == ["lab fault", "new baseline"]
+    assert "charge it" in report["cells"][0]["reason"]
+
+
+def test_a_bad_model_is_refused_before_anything_is_written(nightly, tmp_path):
+    (tmp_path / "m.tflite").write_text("version https://git-lfs.github.com/spec/v1\n")
+    assert "m.tflite" in cli(*nightly(VIRTUAL + "models: {path: m.tflite}"), status=2).stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        (f"PRAGMA application_id = {int.from_bytes(b'NDnh')}; PRAGMA user_version = 2", "format 2"),
+        ("", "not a nightly history"),
+        (None, "not a nightly history"),
+    ],
+)
+def test_a_newer_or_foreign_history_is_left_untouched(nightly, tmp_path, sql, message):
+    path = tmp_path / "out" / "history.db"
+    path.parent.mkdir()
+    if sql is None:
+        path.write_text("notes\n" * 100)
+    else:
+        with closing(sqlite3.connect(path)) as db:
+            db.executescript(f"CREATE TABLE other (x); {sql}")
+    before = path.read_bytes()
+    assert message in cli(*nightly(VIRTUAL), status=2).stderr
+    assert path.read_bytes() == before
+
+
+def test_two_nights_at_once_take_turns(nightly, tmp_path):
+    both = [subprocess.Popen([*COMMAND, *nightly(VIRTUAL)]) for _ in range(2)]
+    assert [each.wait() for each in both] == [0, 0]
+    assert query(tmp_path, "SELECT night, baseline FROM results") == [(1, 1), (2, 1)]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_a_stopped_night_keeps_what_it_finished_and_is_not_green(nightly, tmp_path, stop):
+    slow = "extends: d1300\ntiming: {effects: [{when: runtime=nnapi, latency: 100}]}"
+    (tmp_path / "slow.yaml").write_text(slow)
+    lab = f"phones: {{device: virtual:slow.yaml}}\n{QUICK}"
+    arguments = nightly(lab + "configurations: [{backend: neuron}, {backend: nnapi}]")
+    junit, log = tmp_path / "out" / "junit.xml", tmp_path / "log"
+    junit.parent.mkdir()
+    junit.write_text("last night's")
+    with log.open("w") as file, subprocess.Popen([*COMMAND, *arguments], stderr=file) as night:
+        wait_until(lambda: "new baseline" in log.read_text(), "the first cell is done")
+        night.send_signal(stop)
+    if stop == signal.SIGKILL:
+        assert not junit.exists()
+    else:
+        assert ElementTree.parse(junit).getroot().get("errors") == "1"
+    (cell,) = cli_json(*arguments, "--backend", "neuron")["cells"]
+    assert (cell["baseline"]["night"], cell["code"]) == (1, "unchanged")
+
+
+def test_an_accept_needs_a_reason_and_a_bisection_skips_what_it_cannot_do(tmp_path):
+    out = ["--out", tmp_path]
+    assert "--why" in cli("nightly", "--accept", 1, "--cell", "*", *out, status=2).stderr
+    assert "no history.db" in cli("nightly", "--bisect", 1, *out, status=125).stderr
+    assert not os.listdir(tmp_path)
