@@ -52,9 +52,10 @@ def _plan(objective: str, settings: Settings) -> Plan:
     plan = Plan(reuse_compilation=objective != "startup", fps=settings.fps)
     if objective == "sustained":
         return replace(plan, duration_s=settings.duration_s, sustained=True)
-    if {"latency", "p90"} & set(settings.objectives):  # Then one run can serve two objectives.
-        return replace(plan, runs=100) if "p90" in settings.objectives else plan
-    return replace(plan, runs=5)
+    # The length suits the other objective too, so that one run can serve both.
+    if "p90" in settings.objectives:
+        return replace(plan, runs=100)
+    return replace(plan, limit_s=1) if "latency" in settings.objectives else replace(plan, runs=5)
 
 
 def _value_us(objective: str, measurement: Measurement) -> float:

@@ -97,7 +97,8 @@ def run_study(
     trials = store.trials()
     effects = analysis.effects(space, trials)
     candidates = [each for each in analysis.candidates(space, trials, effects) if each != defaults]
-    finals = hold_finals(crew, candidates, {DEFAULTS: defaults, CPU: cpu}, until)
+    promise = min((each.relative[0] for each in trials if each.relative), default=1)
+    finals = hold_finals(crew, candidates, {DEFAULTS: defaults, CPU: cpu}, promise, until)
 
     # Defaults that fail now and then are as unfit to ship as those that always do.
     fault = opening if opening.failure else finals.failure(DEFAULTS)
