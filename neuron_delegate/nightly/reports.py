@@ -61,8 +61,25 @@ class Row:
         return f"Last good {good}, first bad {bad}, since night {blame.since_night}."
 
     @property
+    def advice(self) -> dict[str, str]:
+        """The commands to show: a bisection holds the check."""
+        hidden = "check" if "bisect" in self.commands else None
+        return {purpose: line for purpose, line in self.commands.items() if purpose != hidden}
+
+    @property
+    def charted(self) -> list[Metric]:
+        """The latency, and whatever else has moved."""
+        ratios, thresholds = self.result.ratios, vars(self.result.cell.thresholds)
+        return [
+            metric
+            for metric in METRICS
+            if metric.key in ratios
+            and (metric is METRICS[0] or abs(ratios[metric.key] - 1) > thresholds[metric.key] / 100)
+        ]
+
+    @property
     def details(self) -> str:
-        lines = [self.result.reason, self.blame, *map(": ".join, self.commands.items())]
+        lines = [self.result.reason, self.blame, *map(": ".join, self.advice.items())]
         return "\n".join(filter(None, lines))
 
 
@@ -97,10 +114,11 @@ def _findings(rows: Sequence[Row]) -> list[tuple[str, Row]]:
         if row.result.reason:
             alone = row.result.cell.name if row.result.ratios else None
             groups[row.result.verdict, row.details, alone].append(row)
-    return [
-        (first.result.cell.name + (f" and {len(others)} more" if others else ""), first)
-        for first, *others in groups.values()
-    ]
+    return [(_names(rows), rows[0]) for rows in groups.values()]
+
+
+def _names(rows: Sequence[Row]) -> str:
+    return rows[0].result.cell.name + (f" and {len(rows) - 1} more" if rows[1:] else "")
 
 
 def _markdown_text(text: str) -> str:
@@ -206,7 +224,7 @@ class Report:
             result = row.result
             parts.append(f"### {result.verdict.capitalize()}: {_markdown_text(names)}")
             parts += filter(None, [_markdown_text(result.reason), _markdown_text(row.blame)])
-            for purpose, command in row.commands.items():
+            for purpose, command in row.advice.items():
                 # Indented code ends only with its indentation, whatever a name holds.
                 parts += [f"To {purpose}:", "    " + command.replace("\n", "\n    ")]
         cells = [list(map(_markdown_text, row.summary)) for row in self.rows]
@@ -214,10 +232,16 @@ class Report:
         return "\n\n".join(parts) + "\n"
 
     def _page(self) -> str:
+        baselines = defaultdict(list)
+        for row in self.rows:
+            if each := row.baseline:
+                key = each.night, each.accepted[:10], each.by, each.why, short(each.revision)
+                baselines[key].append(row)
         return page.render(
             "nightly.html",
             virtual=self.night.virtual,
             report=self,
+            baselines=[(*key, _names(baselines[key])) for key in sorted(baselines, reverse=True)],
             metrics=METRICS,
             trends=trends,
             short=short,

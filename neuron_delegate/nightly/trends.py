@@ -46,5 +46,5 @@ def chart(trend: Sequence[Point], metric: Metric, baseline: Baseline | None) -> 
         x_label="night",
         x_format=lambda night: f"{night:.0f}" if night == round(night) else "",
         y_format=metric.format,
-        size=(360, 190),
+        size=(520, 200),
     )

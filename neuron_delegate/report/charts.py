@@ -88,9 +88,9 @@ def sparkline(points: Sequence[tuple[float, float]], *, title: str, least_span: 
         return Markup()
     xs, ys = zip(*points, strict=True)
     middle = (min(ys) + max(ys)) / 2
-    x = _Axis.covering(xs, 0, 90)
+    x = _Axis.covering(xs, 0, 64)
     y = _Axis.covering([*ys, middle * (1 - least_span / 2), middle * (1 + least_span / 2)], 20, 0)
     return Markup(
-        '<svg class="accent" width="90" height="20" role="img" aria-label="{}">'
+        '<svg class="accent" width="64" height="20" role="img" aria-label="{}">'
         '<polyline class="line" points="{}"/></svg>'
     ).format(title, " ".join(f"{x.place(a)},{y.place(b)}" for a, b in points))

@@ -92,6 +92,16 @@ def test_the_page_charts_every_night(bench):
     assert "Virtual phone" in page
 
 
+def test_the_page_says_who_accepted_a_baseline_and_why(bench):
+    bench.night(GOOD)
+    bench.night(BAD, cost=1.2)
+    bench.accept()
+    result = bench.night(BAD)
+    Report(bench.history, bench.latest, [result]).write()
+    texts = Page((bench.history.folder / "report.html").read_text()).texts
+    assert {"unchanged", "tester", "expected"} <= set(texts)
+
+
 def test_the_workflow_passes_actionlint():
     programs = conda_env(["actionlint"]) / "bin"
     workflows = list(ROOT.glob(".github/workflows/*.yml"))
