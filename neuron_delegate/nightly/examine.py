@@ -42,7 +42,7 @@ def _good(measurement: Measurement) -> Measurement:
     return measurement
 
 
-def _runs(run: Run) -> bool:
+def _starts(run: Run) -> bool:
     try:
         return run().outcome is not Outcome.LOST
     except Error:
@@ -107,12 +107,8 @@ class _Examination:
             return self._failed(failure)
         except DeviceError as error:
             # A library that will not load, or that reboots the phone, looks like a bad cable.
-            if (
-                self._baseline
-                and _runs(self._kept)
-                and not _runs(self._tonight)
-                and _runs(self._kept)
-            ):
+            turns = (self._kept, True), (self._tonight, False), (self._kept, True)
+            if self._baseline and all(_starts(run) is expected for run, expected in turns):
                 reason = f"{error}; the baseline's build runs"
                 return self._result(Verdict.CRASH, reason, code=Verdict.CRASH)
             raise
@@ -162,7 +158,7 @@ class _Examination:
 
     @property
     def _hot(self) -> bool:
-        return any(run.throttled for run in self._runs)
+        return any(run.throttled for run in self._runs + self._controls)
 
     def _result(
         self, verdict: Verdict, reason: str, shifts: Shifts | None = None, **more: Any
@@ -197,8 +193,9 @@ class _Examination:
         while not (_decided(self._shifts(before, self._runs)) or self._full):
             self._measure()
         stored = self._shifts(before, self._runs)
-        lost = not edited and any(_loss(run, before) for run in self._runs)
-        trusted = baseline.recheck and not (edited or updated or lost)
+        placements = {(each.backend, each.nodes_on_cpu) for each in self._runs}
+        moved = placements != {(before.backend, before.nodes_on_cpu)}
+        trusted = baseline.recheck and not (edited or updated or moved)
         if trusted and _verdict(stored) is Verdict.UNCHANGED:
             return self._result(Verdict.UNCHANGED, "", stored, code=Verdict.UNCHANGED)
         self._fill()
@@ -218,12 +215,13 @@ class _Examination:
     def _second_look(self, before: Evidence, edited: Sequence[str], updated: bool) -> Result:
         """Whatever else has changed falls on both builds alike, so their ratio is the code's."""
         stored = shifts = self._shifts(before, self._runs)
-        alike = not (edited or updated or self._hot)  # As when the stored runs were taken.
-        if self._runs[0].build.id == before.build:
+        first, alike = self._runs[0], not (edited or updated)
+        if first.build.id == before.build:
             code, alternated, finding = Verdict.UNCHANGED, False, "the build is the baseline's"
             self._controls = self._runs
         elif isinstance(fresh := self._alternate(), str):
-            code, alternated = _verdict(stored) if alike else Verdict.INCONCLUSIVE, False
+            code = _verdict(stored) if alike and not self._hot else Verdict.INCONCLUSIVE
+            alternated = False
             finding = f"not confirmed, as the baseline's build cannot run: {fresh}"
         else:
             code, alternated, shifts = _verdict(fresh), True, fresh
@@ -232,10 +230,13 @@ class _Examination:
         verdict, cause = code, ""
         if edited:
             verdict, cause = Verdict.INCONCLUSIVE, f"the {' and '.join(edited)} changed"
+            cause += f" ({loss})" if (loss := _loss(first, before)) else ""
         elif updated:
             verdict, cause = Verdict.FIRMWARE_CHANGE, self._update(before)
         elif self._hot:
             verdict, cause = Verdict.INCONCLUSIVE, "the phone was hot and throttled"
+        elif first.nodes_on_cpu != before.nodes_on_cpu:  # Fewer; accepting guards the gain.
+            cause = f"nodes on the CPU went from {before.nodes_on_cpu} to {first.nodes_on_cpu}"
         elif code is Verdict.UNCHANGED and _verdict(stored) in (Verdict.SLOWER, Verdict.FASTER):
             cause = "the phone itself is running differently"
         then = f"{_moved(stored)} against the stored runs"
@@ -245,13 +246,14 @@ class _Examination:
             parts = []
         else:
             parts = [f"{cause}: {then}" if cause else then, finding]
+        rechecked = alike and not self._hot and len(self._controls) > 2
         return self._result(
             verdict,
             "; ".join(filter(None, parts)),
             shifts,
             code=code,
             alternated=alternated,
-            recheck=self._evidence(self._controls) if alike and len(self._controls) > 2 else None,
+            recheck=self._evidence(self._controls) if rechecked else None,
             acceptable=not self._hot and bool(parts),
         )
 
@@ -270,6 +272,9 @@ class _Examination:
                 old.append(self._measure_kept())
             except _Failure as failure:
                 problems.append(failure.reason)
+            else:
+                if old[-1].fallback and old[-1].backend != self._runs[0].backend:
+                    problems.append(_fallback(old[-1], self._runs[0].backend))
 
         # The runs that raised the suspicion are left out, as they were picked for their luck.
         for _ in range(self._cell.effort.runs):

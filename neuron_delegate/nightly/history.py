@@ -185,12 +185,12 @@ class History:
         ).lastrowid
 
     def results(self, night: int, patterns: Sequence[str]) -> list[Result]:
-        rows = self._db.execute("SELECT record FROM results WHERE night = ?", (night,)).fetchall()
-        if not rows:
+        records = dict(
+            self._db.execute("SELECT cell, record FROM results WHERE night = ?", [night])
+        )
+        if not records:
             raise InputError(f"the history in {self.folder} has no results for night {night}")
-        results = [_decode(record, Result) for (record,) in rows]
-        names = matching((result.cell.name for result in results), patterns)
-        return [result for result in results if result.cell.name in names]
+        return [_decode(records[cell], Result) for cell in sorted(matching(records, patterns))]
 
     def accept(self, night: int, patterns: Sequence[str], who: str, why: str) -> list[Result]:
         """Makes that night's runs the baseline of each cell that has cause for a new one.

@@ -2,6 +2,7 @@
 
 import fnmatch
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -220,7 +221,7 @@ def _check_names(key: str, names: Sequence[str]) -> None:
     for name in names:
         if counts[fold(name)] > 1:
             raise InputError(f"{key} has {name!r} twice; give each entry a name of its own")
-        if "/" in name or not name.isprintable():
+        if re.search(r"[/\x00-\x1f]", name):
             raise InputError(f"{key}: {name!r} needs a name on one line, with no slash")
 
 

@@ -42,6 +42,7 @@ class Bench:
             error="" if outcome is Outcome.OK else traits.get("error", "it went badly"),
             requested_backend="neuron",
             backend=traits.get("backend", "neuron"),
+            fallback=("it could not compile",) if "backend" in traits else (),
             options={},
             nodes_on_cpu=traits.get("nodes_on_cpu", 0),
             latency_us=Latency(us, us, (us,)) if outcome is Outcome.OK else None,

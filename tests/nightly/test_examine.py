@@ -4,6 +4,7 @@ import pytest
 
 from neuron_delegate.errors import DeviceError, InputError
 from neuron_delegate.measure.record import Outcome
+from neuron_delegate.nightly.history import NIGHTS_TO_ACCEPT
 from neuron_delegate.nightly.lab import Configuration
 from neuron_delegate.nightly.records import Blame
 from neuron_delegate.nightly.verdict import Verdict
@@ -93,6 +94,20 @@ def test_no_other_change_hides_a_slowdown(lab, phone):
     assert lab.night("b", cost=1.1).verdict is Verdict.SLOWER
 
 
+def test_an_old_build_that_cannot_take_a_new_model_is_no_alarm(lab):
+    lab.code["a"], lab.phone = {"backend": "cpu"}, {"model": "new"}
+    result = lab.night("b")
+    assert (result.verdict, result.acceptable) == (Verdict.INCONCLUSIVE, True)
+
+
+def test_more_delegation_can_be_accepted_and_is_then_guarded(bench):
+    bench.night("a", nodes_on_cpu=3)
+    bench.night("a")
+    assert "from 3 to 0" in bench.night("b").reason
+    bench.accept()
+    assert bench.night("a").verdict is Verdict.LOST_DELEGATION
+
+
 def test_a_lost_phone_gives_no_verdict(lab):
     lab.phone = {"outcome": Outcome.LOST}
     with pytest.raises(DeviceError):
@@ -133,6 +148,15 @@ def test_blame_passes_over_nights_that_could_not_tell(lab):
     lab.night("c", outcome=Outcome.CRASHED)
     lab.night("d", cost=1.2)
     assert lab.night("e", cost=1.2).blame == Blame("b", "d", 4)
+
+
+def test_builds_are_kept_for_baselines_and_recent_nights(bench, build):
+    for night in range(NIGHTS_TO_ACCEPT + 3):
+        bench.history.keep(replace(build, id=f"r{night}", files={}))
+        bench.night(f"r{night}")
+    bench.history.drop_unused_builds(bench.latest)
+    kept = {folder.name for folder in (bench.history.folder / "builds").iterdir()}
+    assert set(bench.code) - kept == {"r1", "r2"}
 
 
 def test_an_alarm_stays_until_it_is_accepted(lab):
