@@ -103,7 +103,7 @@ TfLiteStatus PrepareDelegate(TfLiteContext* context, TfLiteDelegate* delegate) {
   const auto subgraph = std::make_shared<Delegation>(self.session, context, index,
                                                      index > 0 && self.seen_control_flow);
   self.seen_control_flow |= subgraph->has_control_flow();
-  const Status chosen = subgraph->Choose();
+  const Status chosen = subgraph->Choose(self.visits[index].context == context);
   const std::vector<int> nodes = subgraph->ClaimedNodes();
   self.visits[index] = {context, subgraph, !nodes.empty()};
   if (nodes.empty()) return Outcome(context, chosen);
@@ -157,7 +157,11 @@ const char* Lend(std::string& holder, const Json& json) { return (holder = json.
 
 using namespace neuron_delegate;
 
-NeuronDelegateOptions TfLiteNeuronDelegateOptionsDefault() { return DefaultOptions(); }
+NeuronDelegateOptions TfLiteNeuronDelegateOptionsDefault() {
+  NeuronDelegateOptions options = DefaultOptions();
+  options.cache_dir = options.model_token = nullptr;  // As apps written for MediaTek's expect.
+  return options;
+}
 
 TfLiteDelegate* TfLiteNeuronDelegateCreate(const NeuronDelegateOptions* options) {
   return options ? Create(nullptr, *options) : Create(nullptr, DefaultOptions());

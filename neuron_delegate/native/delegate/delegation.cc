@@ -25,14 +25,20 @@ Delegation::Delegation(std::shared_ptr<Session> session, TfLiteContext* context,
       has_control_flow_(nodes_.HasControlFlow()),
       buffers_(context) {}
 
-Status Delegation::Choose() {
-  bool dynamic = false;
-  if (const Status prepared = nodes_.Prepare(nodes_.all(), dynamic); !prepared.ok()) {
+Status Delegation::Choose(bool again) {
+  size_t fixed = 0;
+  // In that state TFLite would go on using the memory plan that it made for the original nodes.
+  const Status prepared =
+      !again && nodes_.ResizePending()
+          ? Error("an input has been resized; allocate tensors, then apply the delegate")
+          : nodes_.Prepare(nodes_.plan(), fixed);
+  if (!prepared.ok()) {
     Publish();
     return session_->FallBack(prepared.message());
   }
+  fixed_nodes_.assign(nodes_.plan().begin(), nodes_.plan().begin() + fixed);
   // Here TFLite can resize a tensor and write to it before our kernel hears of that.
-  if (dynamic || called_ || has_control_flow_) {
+  if (fixed < nodes_.plan().size() || called_ || has_control_flow_) {
     buffers_.Disable();
     if (session_->options->use_ahwb) {
       session_->report.Note("use_ahwb copies in a subgraph with dynamic shapes or control flow");
@@ -73,14 +79,14 @@ Status Delegation::TryRuntime(const Runtime& runtime, bool& takes_nothing) {
   session_->NoteIgnoredOptions(runtime);
   runtime_ = &runtime;
   lowerer_ = std::move(lowerer);
-  const bool all_in_one = partitions[0].subset.nodes.size() == nodes_.all().size();
-  whole_ = all_in_one ? partitions[0].subset : nodes_.Divide(nodes_.all())[0];
+  const bool all_in_one = partitions[0].subset.nodes.size() == nodes_.plan().size();
+  whole_ = all_in_one ? partitions[0].subset : nodes_.Divide(nodes_.plan())[0];
   for (auto& [subset, program] : partitions) {
     Kernel& kernel = kernels_.emplace_back();
     kernel.subset = std::move(subset);
     kernel.program = std::move(program);
-    kernel.shapes = Shapes(kernel);
   }
+  shapes_ = Shapes();
   return {};
 }
 
@@ -99,33 +105,44 @@ int Delegation::PartitionOf(int node) const {
 }
 
 Status Delegation::Prepare(int partition, TfLiteNode& node) {
-  Kernel& kernel = kernels_[partition];
-  if (std::vector<int> shapes = Shapes(kernel); shapes != kernel.shapes) {
+  if (Shapes() != shapes_) NEURON_RETURN_IF_ERROR(FollowShapes());
+  if (Kernel& kernel = kernels_[partition]; kernel.stale) {
     kernel.program = nullptr;
-    kernel.shapes.clear();  // If this fails, the next call starts again.
-    bool dynamic = false;
-    NEURON_RETURN_IF_ERROR(nodes_.Prepare(kernel.subset.nodes, dynamic));
-    if (dynamic) return Error("a delegated node's output has become dynamic");
-
-    // It is too late to hand the nodes back, so after a failure this kernel runs their CPU kernels.
-    const Status compiled = Recompile(kernel);
+    const Status compiled = obstacle_.empty() ? Recompile(kernel) : Status(obstacle_);
     kernel.why_on_cpu = compiled.message();
-    std::free(node.temporaries);
-    node.temporaries = ToArray(compiled.ok() ? std::vector<int>() : InnerTensors(kernel)).release();
     Publish();
+    std::vector<int> temporaries;
     if (!compiled.ok()) {
+      // It is too late to hand the nodes back, so this kernel will run their CPU kernels itself.
       NEURON_RETURN_IF_ERROR(session_->FallBack(
           StrCat(runtime_->name(), ", after a change of shapes: ", compiled.message())));
+      size_t fixed = 0;
+      NEURON_RETURN_IF_ERROR(nodes_.Prepare(kernel.subset.nodes, fixed));
+      if (fixed < kernel.subset.nodes.size()) return Error("a delegated node has become dynamic");
+      temporaries = InnerTensors(kernel);
     }
-    kernel.shapes = std::move(shapes);
+    std::free(std::exchange(node.temporaries, ToArray(temporaries).release()));
+    kernel.stale = false;
   }
   buffers_.Settle();
   return {};
 }
 
-Status Delegation::Recompile(Kernel& kernel) {
-  if (called_ && ++kernel.changes > kMostChangesInBody) return Error("the shapes keep changing");
+// Prepares the nodes outside this kernel too, since constants are folded across all of them.
+Status Delegation::FollowShapes() {
+  shapes_.clear();  // If this fails, the next call starts again.
+  for (Kernel& kernel : kernels_) kernel.stale = true;
+  size_t fixed = 0;
+  NEURON_RETURN_IF_ERROR(nodes_.Prepare(fixed_nodes_, fixed));
   lowerer_->Refresh();
+  shapes_ = Shapes();
+  obstacle_ = fixed < fixed_nodes_.size()                  ? "a tensor has become dynamic"
+              : called_ && ++changes_ > kMostChangesInBody ? "they keep changing"
+                                                           : "";
+  return {};
+}
+
+Status Delegation::Recompile(Kernel& kernel) {
   Lowering lowering = lowerer_->Lower(kernel.subset.nodes, kernel.subset.outputs);
   if (!lowering.refusals.empty()) {
     const Refusal& first = lowering.refusals[0];
@@ -142,18 +159,19 @@ Status Delegation::Recompile(Kernel& kernel) {
   return {};
 }
 
-// The subgraph's inputs count too: a constant can be folded from the shape of any tensor.
-std::vector<int> Delegation::Shapes(const Kernel& kernel) const {
+std::vector<int> Delegation::Shapes() const {
   std::vector<int> shapes;
-  for (const auto* tensors : {&kernel.subset.inputs, &whole_.inputs}) {
-    for (const int index : *tensors) {
+  const auto add = [&](const Subset& subset) {
+    for (const int index : subset.inputs) {
       if (index < 0) continue;
       const TfLiteTensor& tensor = context_->tensors[index];
       if (tensor.allocation_type == kTfLiteMmapRo || !tensor.dims) continue;
       shapes.push_back(tensor.dims->size);
       shapes.insert(shapes.end(), tensor.dims->data, tensor.dims->data + tensor.dims->size);
     }
-  }
+  };
+  add(whole_);
+  for (const Kernel& kernel : kernels_) add(kernel.subset);
   return shapes;
 }
 
@@ -163,7 +181,7 @@ std::vector<int> Delegation::InnerTensors(const Kernel& kernel) const {
   for (const int tensor : kernel.subset.outputs) outer[tensor] = true;
   std::vector<int> inner;
   for (const int index : kernel.subset.nodes) {
-    const TfLiteNode& node = *nodes_.at(index).node;
+    const TfLiteNode& node = *nodes_[index].node;
     for (const TfLiteIntArray* tensors : {node.outputs, node.temporaries}) {
       for (const int tensor : ToVector(tensors)) {
         if (tensor >= 0 && !outer[tensor]) inner.push_back(tensor);
@@ -190,7 +208,7 @@ Status Delegation::Invoke(int partition) {
 }
 
 void Delegation::Publish() {
-  Placement placement{runtime_, static_cast<int>(nodes_.all().size()), 0, 0, refusals_};
+  Placement placement{runtime_, static_cast<int>(nodes_.plan().size()), 0, 0, refusals_};
   any_on_cpu_ = false;
   for (const Kernel& kernel : kernels_) {
     if (kernel.program) {
@@ -200,8 +218,7 @@ void Delegation::Publish() {
     }
     any_on_cpu_ = true;
     for (const int node : kernel.subset.nodes) {
-      placement.refusals.push_back(
-          {node, OpName(*nodes_.at(node).registration), "partition", kernel.why_on_cpu});
+      placement.refusals.push_back({node, nodes_.Op(node), "partition", kernel.why_on_cpu});
     }
   }
   session_->report.Place(index_, std::move(placement));

@@ -16,8 +16,9 @@ class Delegation {
   // TfLiteDelegate::Prepare, as is Choose.
   Delegation(std::shared_ptr<Session> session, TfLiteContext* context, size_t index, bool called);
 
-  // Finds the first runtime that works, and compiles for it. Fails only in strict mode.
-  Status Choose();
+  // Finds the first runtime that works, and compiles for it. Fails only in strict mode. `again`:
+  // TFLite has undone its delegates, and is applying them all once more.
+  Status Choose(bool again);
 
   std::vector<int> ClaimedNodes() const;
   int PartitionOf(int node) const;
@@ -37,14 +38,14 @@ class Delegation {
   struct Kernel {
     Subset subset;
     std::unique_ptr<Program> program;  // Null while TFLite's own kernels stand in.
-    std::vector<int> shapes;           // Shapes(), when it was last prepared.
-    int changes = 0;
+    bool stale = false;                // Shapes have changed since the program was made.
     std::string why_on_cpu;
   };
 
   Status TryRuntime(const Runtime& runtime, bool& takes_nothing);
   Status Recompile(Kernel& kernel);
-  std::vector<int> Shapes(const Kernel& kernel) const;
+  Status FollowShapes();
+  std::vector<int> Shapes() const;
   std::vector<int> InnerTensors(const Kernel& kernel) const;
   void Publish();
 
@@ -55,6 +56,11 @@ class Delegation {
   TfLiteContext* const context_;
   const bool has_control_flow_;
   Subset whole_;  // All nodes, for the subgraph's own inputs and outputs.
+
+  std::vector<int> fixed_nodes_;  // Those before the first dynamic tensor.
+  std::vector<int> shapes_;       // Shapes(), when the nodes were last prepared.
+  int changes_ = 0;
+  std::string obstacle_;  // Why the present shapes cannot be compiled for, if so.
 
   const Runtime* runtime_ = nullptr;
   std::unique_ptr<Lowerer> lowerer_;

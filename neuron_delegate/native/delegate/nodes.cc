@@ -24,19 +24,10 @@ IntArray ToArray(const std::vector<int>& values) {
   return array;
 }
 
-Nodes::Nodes(TfLiteContext* context)
-    : context_(context),
-      get_node_(context->GetNodeAndRegistration),
-      add_tensors_(context->AddTensors) {
-  TfLiteIntArray* plan = nullptr;
-  context->GetExecutionPlan(context, &plan);
-  all_ = ToVector(plan);
-}
-
 std::vector<Subset> Nodes::Divide(const std::vector<int>& nodes) const {
   TfLiteDelegateParams* found = nullptr;
   int count = 0;
-  context_->PreviewDelegatePartitioning(context_, ToArray(nodes).get(), &found, &count);
+  context()->PreviewDelegatePartitioning(context(), ToArray(nodes).get(), &found, &count);
   std::vector<Subset> subsets;
   for (int i = 0; i < count; ++i) {
     subsets.push_back({ToVector(found[i].nodes_to_replace), ToVector(found[i].input_tensors),
@@ -45,31 +36,29 @@ std::vector<Subset> Nodes::Divide(const std::vector<int>& nodes) const {
   return subsets;
 }
 
-Status Nodes::Prepare(const std::vector<int>& nodes, bool& dynamic) {
-  dynamic = false;
-  for (const int index : nodes) {
-    const auto [node, registration] = at(index);
+Status Nodes::Prepare(const std::vector<int>& nodes, size_t& fixed) {
+  for (fixed = 0; fixed < nodes.size(); ++fixed) {
+    const auto [index, node, registration] = (*this)[nodes[fixed]];
     if (registration->prepare && !node->delegate) {
       if (end_of_spares_ - next_spare_ < kSpareTensors) {
         int first = 0;
-        add_tensors_(context_, kSpareTensors, &first);
+        add_tensors_(context(), kSpareTensors, &first);
         if (first != end_of_spares_) next_spare_ = first;
         end_of_spares_ = first + kSpareTensors;
       }
       Nodes* const outer = std::exchange(preparing, this);
-      context_->AddTensors = TakeSpareTensors;
-      const TfLiteStatus status = registration->prepare(context_, node);
-      context_->AddTensors = add_tensors_;
+      context()->AddTensors = TakeSpareTensors;
+      const TfLiteStatus status = registration->prepare(context(), node);
+      context()->AddTensors = add_tensors_;
       preparing = outer;
       if (status != kTfLiteOk) {
-        return Error("TFLite cannot prepare node ", index, " (", OpName(*registration), ")");
+        return Error("TFLite cannot prepare node ", index, " (", Op(index), ")");
       }
     }
     for (int i = 0; i < node->outputs->size; ++i) {
       const int tensor = node->outputs->data[i];
-      dynamic |= tensor >= 0 && context_->tensors[tensor].allocation_type == kTfLiteDynamic;
+      if (tensor >= 0 && context()->tensors[tensor].allocation_type == kTfLiteDynamic) return {};
     }
-    if (dynamic) break;
   }
   return {};
 }
@@ -85,21 +74,32 @@ TfLiteStatus Nodes::TakeSpareTensors(TfLiteContext* context, int count, int* fir
 
 TfLiteStatus Nodes::Invoke(const std::vector<int>& nodes) const {
   for (const int index : nodes) {
-    const auto [node, registration] = at(index);
-    TF_LITE_ENSURE_STATUS(registration->invoke(context_, node));
+    const ops::Node each = (*this)[index];
+    TF_LITE_ENSURE_STATUS(each.registration->invoke(context(), each.node));
   }
   return kTfLiteOk;
 }
 
-Nodes::Node Nodes::at(int index) const {
-  Node found{};
-  get_node_(context_, index, &found.node, &found.registration);
-  return found;
+std::string Nodes::Op(int node) const { return OpName(*(*this)[node].registration); }
+
+bool Nodes::ResizePending() const {
+  const TfLiteTensor* const tensors = context()->tensors;
+  const auto allocated = [](const TfLiteTensor& tensor) {
+    return tensor.allocation_type == kTfLiteArenaRw && tensor.data.raw;
+  };
+  if (plan().empty() || std::none_of(tensors, tensors + context()->tensors_size, allocated)) {
+    return false;
+  }
+  const std::vector<int> inputs = Divide(plan())[0].inputs;
+  return std::any_of(inputs.begin(), inputs.end(), [&](int index) {
+    return index >= 0 && tensors[index].allocation_type == kTfLiteArenaRw &&
+           tensors[index].bytes > 0 && !tensors[index].data.raw;
+  });
 }
 
 bool Nodes::HasControlFlow() const {
-  return std::any_of(all_.begin(), all_.end(), [&](int index) {
-    const int code = at(index).registration->builtin_code;
+  return std::any_of(plan().begin(), plan().end(), [&](int index) {
+    const int code = (*this)[index].registration->builtin_code;
     return code == kTfLiteBuiltinWhile || code == kTfLiteBuiltinIf;
   });
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "neuron_delegate/native/base/status.h"
-#include "tensorflow/lite/c/common.h"
+#include "neuron_delegate/native/ops/subgraph.h"
 
 namespace neuron_delegate {
 
@@ -24,37 +24,30 @@ struct Subset {
   std::vector<int> nodes, inputs, outputs;
 };
 
-class Nodes {
+class Nodes : public ops::NodeList {
  public:
-  struct Node {  // Valid until TFLite next adds a node.
-    TfLiteNode* node;
-    TfLiteRegistration* registration;
-  };
-
   // Only inside TfLiteDelegate::Prepare.
-  explicit Nodes(TfLiteContext* context);
+  explicit Nodes(TfLiteContext* context) : NodeList(context), add_tensors_(context->AddTensors) {}
   std::vector<Subset> Divide(const std::vector<int>& nodes) const;
 
-  // Has the nodes' own CPU kernels work out their output shapes, in order. Like TFLite, stops after
-  // a node whose output is dynamic, and then sets `dynamic`.
-  Status Prepare(const std::vector<int>& nodes, bool& dynamic);
+  // Has the nodes' own CPU kernels work out their output shapes, in order. Like TFLite, stops at a
+  // node whose output is dynamic. `fixed` is set to the number of nodes before that one.
+  Status Prepare(const std::vector<int>& nodes, size_t& fixed);
 
   // Runs prepared nodes with their CPU kernels.
   TfLiteStatus Invoke(const std::vector<int>& nodes) const;
 
-  Node at(int index) const;
-  const std::vector<int>& all() const { return all_; }  // In execution order.
+  std::string Op(int node) const;
   bool HasControlFlow() const;
-  TfLiteContext* context() const { return context_; }
+
+  // Whether an input has been resized since tensors were last allocated.
+  bool ResizePending() const;
 
  private:
   static TfLiteStatus TakeSpareTensors(TfLiteContext* context, int count, int* first);
 
-  TfLiteContext* const context_;
-  // TFLite takes this out of the context once the delegate is applied.
-  const decltype(TfLiteContext::GetNodeAndRegistration) get_node_;
   const decltype(TfLiteContext::AddTensors) add_tensors_;
-  std::vector<int> all_;
+
   int next_spare_ = 0, end_of_spares_ = 0;
 };
 

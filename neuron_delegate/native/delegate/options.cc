@@ -62,8 +62,12 @@ Status ListOf(std::string& text, const std::vector<std::string_view>& names) {
 Status RuntimeList(std::string& text) { return ListOf(text, {"neuron", "nnapi"}); }
 
 Status LockList(std::string& text) {
-  std::vector<std::string_view> names = {"auto", "none"};
-  for (size_t i = 0; const char* name = NeuronPerformanceProfileName(i); ++i) names.push_back(name);
+  static const auto& names = *[] {
+    auto* all = new std::vector<std::string_view>{"auto", "none"};
+    for (size_t i = 0; const char* name = NeuronPerformanceProfileName(i); ++i)
+      all->push_back(name);
+    return all;
+  }();
   return ListOf(text, names);
 }
 
@@ -248,10 +252,7 @@ NeuronDelegateOptions DefaultOptions() {
   static const NeuronDelegateOptions defaults = [] {
     static auto& strings = *new std::forward_list<std::string>;
     NeuronDelegateOptions options{};
-    for (const Field& field : kFields) {
-      // Callers test a string that is not set against null.
-      if (*field.default_text) (void)Parse(field, field.default_text, options, strings);
-    }
+    for (const Field& field : kFields) (void)Parse(field, field.default_text, options, strings);
     return options;
   }();
   return defaults;
@@ -259,23 +260,22 @@ NeuronDelegateOptions DefaultOptions() {
 
 Status Options::Read(const NeuronDelegateOptions& given) {
   for (const Field& field : kFields) {
-    NEURON_RETURN_IF_ERROR(Parse(field, Format(field, given), values_, strings_));
+    const std::string text = Format(field, given);
+    if (text != field.default_text) NEURON_RETURN_IF_ERROR(Parse(field, text, values_, strings_));
   }
   return {};
 }
 
 Status Options::Read(const char* const* keys, const char* const* values, size_t count) {
-  NEURON_RETURN_IF_ERROR(Read(DefaultOptions()));
   bool seen[std::size(kFields)] = {};
   for (size_t i = 0; i < count; ++i) {
     if (!keys || !keys[i]) return Error("an option has no name");
     const std::string name = Fold(keys[i]);
-    std::vector<std::string_view> known;
-    while (known.size() < std::size(kFields) && kFields[known.size()].name != name) {
-      known.push_back(kFields[known.size()].name);
-    }
-    const size_t at = known.size();
+    size_t at = 0;
+    while (at < std::size(kFields) && kFields[at].name != name) ++at;
     if (at == std::size(kFields)) {
+      std::vector<std::string_view> known;
+      for (const Field& field : kFields) known.push_back(field.name);
       return Error("unknown option '", keys[i], "'; the options are ", Join(known, ", "));
     }
     if (std::exchange(seen[at], true)) return Error("option ", name, " is given twice");

@@ -11,7 +11,7 @@
 
 namespace neuron_delegate {
 
-// The defaults. Their strings last for ever.
+// Their strings last for ever, and none is null.
 NeuronDelegateOptions DefaultOptions();
 
 // A NeuronDelegateOptions that owns its strings. None is null, and each list is in lower case where

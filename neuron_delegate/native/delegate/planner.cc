@@ -36,21 +36,25 @@ Status Planner::Plan(std::vector<Partition>& partitions) {
     for (Partition& partition : partitions) done.push_back(std::move(partition));
     for (const int node : culprits) {
       blamed_[node] = status.message();
-      for (const Operation& operation : survey_.graph.operations) {
-        if (operation.node != node) continue;
-        lowerer_.Avoid(operation);
-        break;
-      }
+      if (const char* name = first_operations_[node]) lowerer_.Avoid({{}, {}, {}, node, name});
     }
   }
 }
 
 // Asks the runtime until it takes all that is left.
 void Planner::Survey() {
+  const auto& all = nodes_.plan();
+  const size_t node_count = all.empty() ? 0 : *std::max_element(all.begin(), all.end()) + 1;
   for (bool settled = false; !settled;) {
+    surveyed_ = nullptr;
     survey_ = lowerer_.Survey();
+    first_operations_.assign(node_count, nullptr);
+    for (const Operation& operation : survey_.graph.operations) {
+      if (!first_operations_[operation.node]) first_operations_[operation.node] = operation.name;
+    }
     if (survey_.graph.operations.empty()) break;
-    Model model(runtime_, survey_.graph);
+    surveyed_ = std::make_unique<Program>(session_, runtime_, std::move(survey_.graph));
+    Model& model = surveyed_->model();
     Status asked = model.Build(session_.settings(runtime_).fp16);
     if (asked.ok()) asked = model.AskSupport();
     for (const Operation* operation : model.refused()) lowerer_.Avoid(*operation);
@@ -58,10 +62,10 @@ void Planner::Survey() {
     if (settled && !asked.ok()) {  // The compile will tell.
       session_.report.Note(
           StrCat("cannot ask ", runtime_.name(), " which ops it takes: ", asked.message()));
+      surveyed_ = nullptr;
     }
   }
-  const auto& all = nodes_.all();
-  roles_.assign(all.empty() ? 0 : *std::max_element(all.begin(), all.end()) + 1, kCpu);
+  roles_.assign(node_count, kCpu);
   for (const int node : survey_.lowered) roles_[node] = kLowered;
   for (const int node : survey_.folded) roles_[node] = kFolded;
 }
@@ -70,8 +74,8 @@ void Planner::KeepNamedNodes() {
   for (const std::string_view each : Split(session_.options->cpu_ops, ',')) {
     const std::string name(each);
     bool found = false;
-    for (const int node : nodes_.all()) {
-      if (strcasecmp(OpName(*nodes_.at(node).registration).c_str(), name.c_str()) != 0) continue;
+    for (const int node : nodes_.plan()) {
+      if (strcasecmp(nodes_.Op(node).c_str(), name.c_str()) != 0) continue;
       Keep(node, "option", "cpu_ops names it");
       found = true;
     }
@@ -79,7 +83,7 @@ void Planner::KeepNamedNodes() {
   }
   if (!main_ || !*session_.options->cpu_nodes) return;
   bool found = false;
-  for (const int node : nodes_.all()) {
+  for (const int node : nodes_.plan()) {
     if (!session_.options.KeepsOnCpu(node)) continue;
     Keep(node, "option", "cpu_nodes names it");
     found = true;
@@ -120,8 +124,8 @@ void Planner::Claim() {
   claimed_.clear();
   std::vector<char> read_on_cpu(nodes_.context()->tensors_size);
   bool computes = false;
-  for (auto each = nodes_.all().rbegin(); each != nodes_.all().rend(); ++each) {
-    const TfLiteNode& node = *nodes_.at(*each).node;
+  for (auto each = nodes_.plan().rbegin(); each != nodes_.plan().rend(); ++each) {
+    const TfLiteNode& node = *nodes_[*each].node;
     const bool needed_on_cpu =
         roles_[*each] == kFolded &&
         std::any_of(node.outputs->data, node.outputs->data + node.outputs->size,
@@ -149,8 +153,7 @@ std::vector<int> Planner::Lowered(const std::vector<int>& nodes) const {
 
 void Planner::Keep(int node, const char* kind, std::string reason) {
   if (roles_[node] == kCpu) return;
-  kept_.emplace(node,
-                Refusal{node, OpName(*nodes_.at(node).registration), kind, std::move(reason)});
+  kept_.emplace(node, Refusal{node, nodes_.Op(node), kind, std::move(reason)});
 }
 
 std::vector<Refusal> Planner::Refusals() const {
@@ -165,7 +168,7 @@ std::vector<Refusal> Planner::Refusals() const {
   for (const int node : claimed_) claimed[node] = true;
   for (const int node : survey_.folded) {
     if (claimed[node]) continue;
-    by_node.emplace(node, Refusal{node, OpName(*nodes_.at(node).registration), "partition",
+    by_node.emplace(node, Refusal{node, nodes_.Op(node), "partition",
                                   "its result is a constant that is needed on the CPU"});
   }
   std::vector<Refusal> refusals;
@@ -173,20 +176,36 @@ std::vector<Refusal> Planner::Refusals() const {
   return refusals;
 }
 
-Status Planner::Compile(Partition& partition, std::vector<int>& culprits) {
-  for (bool retried = false;; retried = true) {
-    Lowering lowering = lowerer_.Lower(partition.subset.nodes, partition.subset.outputs);
-    if (!lowering.refusals.empty()) {
-      for (const Refusal& refusal : lowering.refusals) culprits.push_back(refusal.node);
-      return Status(lowering.refusals[0].reason);
+Status Planner::MakeProgram(Partition& partition, std::vector<int>& culprits) {
+  const auto& [nodes, inputs, outputs] = partition.subset;
+  std::unique_ptr<Program> surveyed = std::move(surveyed_);
+  if (surveyed && nodes.size() == nodes_.plan().size()) {
+    std::vector<int> written;
+    for (const Port& port : surveyed->graph().outputs) {
+      if (!nodes_.context()->tensors[port.tensor].is_variable) written.push_back(port.tensor);
     }
-    partition.program = std::make_unique<Program>(session_, runtime_, std::move(lowering.graph));
+    if (std::is_permutation(written.begin(), written.end(), outputs.begin(), outputs.end())) {
+      partition.program = std::move(surveyed);
+      return {};
+    }
+  }
+  surveyed = nullptr;
+  Lowering lowering = lowerer_.Lower(nodes, outputs);
+  for (const Refusal& refusal : lowering.refusals) culprits.push_back(refusal.node);
+  if (!culprits.empty()) return Status(lowering.refusals[0].reason);
+  partition.program = std::make_unique<Program>(session_, runtime_, std::move(lowering.graph));
+  return {};
+}
+
+Status Planner::Compile(Partition& partition, std::vector<int>& culprits) {
+  const std::vector<int> nodes = Lowered(partition.subset.nodes);
+  for (bool retried = false;; retried = true) {
+    NEURON_RETURN_IF_ERROR(MakeProgram(partition, culprits));
     if (!partition.program->computes()) return {};
 
     std::unique_ptr<CacheEntry> cache;
     NEURON_RETURN_IF_ERROR(session_.OpenCache(runtime_, partition.program->graph(), cache));
     if (cache && !cache->refused().empty()) {
-      const auto& nodes = lowering.lowered;
       for (const int node : cache->refused()) {
         if (std::count(nodes.begin(), nodes.end(), node) > 0) culprits.push_back(node);
       }
@@ -198,7 +217,7 @@ Status Planner::Compile(Partition& partition, std::vector<int>& culprits) {
 
     partition.program = nullptr;
     bool alone = false;
-    culprits = Blame(lowering.lowered, alone);
+    culprits = Blame(nodes, alone);
     if (alone || retried || culprits.empty()) {
       if (cache && alone) cache->RecordRefused(culprits);
       return status;
@@ -228,9 +247,9 @@ std::vector<int> Planner::Blame(const std::vector<int>& nodes, bool& alone) {
   if (Compiles(suspects)) return suspects;
   if (!AnythingCompiles()) return {};
   alone = true;
-  const std::string op = OpName(*nodes_.at(suspects[0]).registration);
+  const std::string op = nodes_.Op(suspects[0]);
   for (const int node : nodes) {
-    if (node != suspects[0] && OpName(*nodes_.at(node).registration) == op && !Compiles({node})) {
+    if (node != suspects[0] && nodes_.Op(node) == op && !Compiles({node})) {
       suspects.push_back(node);
     }
   }
@@ -240,7 +259,7 @@ std::vector<int> Planner::Blame(const std::vector<int>& nodes, bool& alone) {
 bool Planner::Compiles(const std::vector<int>& nodes) {
   std::vector<char> unread(nodes_.context()->tensors_size);
   for (const int index : nodes) {
-    const TfLiteNode& node = *nodes_.at(index).node;
+    const TfLiteNode& node = *nodes_[index].node;
     for (const int tensor : ToVector(node.inputs)) {
       if (tensor >= 0) unread[tensor] = false;
     }
@@ -266,7 +285,7 @@ bool Planner::AnythingCompiles() {
   std::vector<std::string> tried;
   for (const int node : survey_.lowered) {
     if (compiled_any_) break;
-    std::string op = OpName(*nodes_.at(node).registration);
+    std::string op = nodes_.Op(node);
     if (std::count(tried.begin(), tried.end(), op) > 0) continue;
     tried.push_back(std::move(op));
     Compiles({node});

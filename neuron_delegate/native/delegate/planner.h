@@ -39,6 +39,7 @@ class Planner {
   std::vector<int> Lowered(const std::vector<int>& nodes) const;
   void Keep(int node, const char* kind, std::string reason);
 
+  Status MakeProgram(Partition& partition, std::vector<int>& culprits);
   // A failure with no `culprits` is the runtime's as a whole.
   Status Compile(Partition& partition, std::vector<int>& culprits);
   std::vector<int> Blame(const std::vector<int>& nodes, bool& alone);
@@ -51,7 +52,10 @@ class Planner {
   Lowerer& lowerer_;
   const bool main_;
 
-  Lowering survey_;
+  Lowering survey_;  // Without its graph.
+  // That graph, built. It serves again if the runtime takes the whole subgraph, as it usually does.
+  std::unique_ptr<Program> surveyed_;
+  std::vector<const char*> first_operations_;  // By node.
   enum Role : char { kCpu, kLowered, kFolded };
   std::vector<Role> roles_;            // By node, as surveyed.
   std::map<int, Refusal> kept_;        // On the CPU although the runtime would take them.

@@ -17,6 +17,7 @@ Status Program::Bind(TensorBuffers& buffers) {
   if (session_.options->use_ahwb) {
     const Status bound = BindHardware(buffers);
     if (bound.ok()) return {};
+    for (const Port& port : ports_) buffers.Release(port.tensor);
     NEURON_RETURN_IF_ERROR(session_.FallBack(StrCat("use_ahwb: ", bound.message())));
   }
   // From the heap, NNAPI would copy everything once more on its way to the driver.

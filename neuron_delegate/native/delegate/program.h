@@ -30,6 +30,7 @@ class Program {
   bool Uses(int tensor) const;
   bool computes() const { return !graph_.operations.empty(); }
   const Graph& graph() const { return graph_; }
+  Model& model() { return model_; }
 
  private:
   Status BindTo(Buffer::Kind kind, TensorBuffers* buffers);

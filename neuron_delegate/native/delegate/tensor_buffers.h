@@ -32,6 +32,9 @@ class TensorBuffers {
   // Gives the tensor's buffer, a new one unless it has one of `bytes` already.
   Status Reserve(int tensor, Buffer::Kind kind, size_t bytes, std::shared_ptr<Buffer>& buffer);
 
+  // From the next Settle on, the tensor has no buffer.
+  void Release(int tensor) { homes_[tensor].buffer = nullptr; }
+
   // Points each tensor at its buffer, or at the arena if it has outgrown that.
   void Settle();
 

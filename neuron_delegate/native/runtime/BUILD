@@ -5,7 +5,10 @@ cc_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     copts = COPTS,
-    visibility = ["//neuron_delegate/native/delegate:__pkg__"],
+    visibility = [
+        "//neuron_delegate/native/delegate:__pkg__",
+        "//tests/delegate/native:__pkg__",
+    ],
     deps = [
         "//neuron_delegate/native/base",
         "//neuron_delegate/native/graph",

@@ -16,6 +16,7 @@ std::vector<uint32_t> Operands(const std::vector<Port>& ports) {
 }  // namespace
 
 Status Model::Build(bool fp16) {
+  if (built_) return {};
   NEURON_RETURN_IF_ERROR(Make(model_, api_.free_model, api_.create_model));
   int32_t index = 0;
   for (const Operand& operand : graph_.operands)
@@ -25,7 +26,9 @@ Status Model::Build(bool fp16) {
   NEURON_RETURN_IF_ERROR(api_.identify_ports(model_.get(), inputs.size(), inputs.data(),
                                              outputs.size(), outputs.data()));
   if (fp16) NEURON_RETURN_IF_ERROR(api_.relax_to_fp16(model_.get(), true));
-  return api_.finish_model(model_.get());
+  NEURON_RETURN_IF_ERROR(api_.finish_model(model_.get()));
+  built_ = true;
+  return {};
 }
 
 Status Model::AddOperand(const Operand& operand, int32_t index) {

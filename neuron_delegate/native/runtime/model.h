@@ -31,7 +31,7 @@ class Model {
  public:
   Model(const Runtime& runtime, const Graph& graph) : runtime_(runtime), graph_(graph) {}
 
-  // Call this first, and once.
+  // Call this first. After a success it does nothing more; after a failure, drop the model.
   Status Build(bool fp16);
 
   // Adds the operations that no chosen accelerator takes to refused().
@@ -57,6 +57,7 @@ class Model {
   const Functions& api_ = runtime_.functions();
   const Graph& graph_;
   std::vector<const Operation*> refused_;
+  bool built_ = false;
   Handle model_;
   Handle compilation_;
 };

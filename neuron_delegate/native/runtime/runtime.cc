@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "neuron_delegate/native/runtime/android.h"
 
@@ -18,6 +20,27 @@ constexpr int32_t kCpuDeviceType = 2;
 
 bool Contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
+struct Candidate {
+  bool loaded;
+  Status status;
+  Functions functions;
+};
+
+// Searches for each library once in a process: a miss walks the whole loader path.
+const Candidate& Load(Api api, const std::string& name) {
+  static std::mutex mutex;
+  static auto& known = *new std::map<std::pair<Api, std::string>, Candidate>;
+  const std::lock_guard guard(mutex);
+  const auto [place, fresh] = known.try_emplace({api, name});
+  auto& [loaded, status, functions] = place->second;
+  if (fresh) {
+    const Library library(name);
+    loaded = library.loaded();
+    status = loaded ? functions.Load(library, api) : Status(library.error());
+  }
+  return place->second;
+}
+
 }  // namespace
 
 Runtime::Runtime(Api api, const std::string& library) : api_(api) {
@@ -27,8 +50,8 @@ Runtime::Runtime(Api api, const std::string& library) : api_(api) {
   }
   for (const std::string_view each : names) {
     const std::string name(each);
-    const Library candidate(name);
-    const Status opened = candidate.loaded() ? Open(candidate) : Status(candidate.error());
+    const auto& [loaded, found, functions] = Load(api, name);
+    const Status opened = found.ok() ? Open(functions) : found;
     if (opened.ok()) {
       library_ = name;
       status_ = {};
@@ -36,7 +59,7 @@ Runtime::Runtime(Api api, const std::string& library) : api_(api) {
     }
     tried_.push_back({name, opened.message()});
     // The most telling failure is that of a library which is there.
-    if (candidate.loaded() && library_.empty()) {
+    if (loaded && library_.empty()) {
       library_ = name;
       status_ = Error(name, " loads, but ", opened.message());
     } else if (status_.ok()) {
@@ -46,8 +69,8 @@ Runtime::Runtime(Api api, const std::string& library) : api_(api) {
   accelerators_.clear();
 }
 
-Status Runtime::Open(const Library& library) {
-  NEURON_RETURN_IF_ERROR(functions_.Load(library, api_));
+Status Runtime::Open(const Functions& functions) {
+  functions_ = functions;
   if (api_ == Api::kNeuron) {
     alignas(uint32_t) uint8_t version[8] = {};  // Old adapters write more than three bytes.
     NEURON_RETURN_IF_ERROR(functions_.version(version));

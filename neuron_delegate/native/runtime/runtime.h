@@ -45,7 +45,7 @@ class Runtime {
   bool picks_devices() const { return api_ == Api::kNeuron && !chosen_; }
 
  private:
-  Status Open(const Library& library);
+  Status Open(const Functions& functions);
   Status ListAccelerators();
   bool HasExtension(const char* name) const;
 
