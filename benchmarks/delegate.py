@@ -1,0 +1,184 @@
+#!/usr/bin/env python3
+"""Measures the delegate's own cost beside Google's NNAPI delegate.
+
+    python benchmarks/delegate.py MODELS_DIR [--large] [--json]
+
+Both run in one process, in turns, on an NNAPI library that accepts every operation and computes
+nothing. Ratios are of CPU time, ours over Google's. Nodes and partitions are those of the
+main subgraph.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from neuron_delegate.cli.output import Output, table
+from neuron_delegate.model.builder import ModelBuilder, options
+from neuron_delegate.toolchain.bazel import build_labels
+from neuron_delegate.toolchain.build import ensure_built
+
+NULL_VENDOR = "//benchmarks/native:libnull_vendor.so"
+PEER = "peer"
+COPYING = "runtimes=nnapi;lock_profile=none"  # Google's delegate takes no performance lock either.
+DIRECT = f"{COPYING};use_ahwb=true"
+IO_BYTES = (2**10, 2**14, 2**18, 2**22, 2**26)
+
+
+def install_null_vendor(library: Path, folder: Path) -> dict[str, str]:
+    """The environment in which `library` answers to every vendor library's name."""
+    for name in (
+        "libneuronusdk_adapter.mtk.so",
+        "libneuralnetworks.so",
+        "libandroid.so",
+        "libapuwareutils_v2.mtk.so",
+    ):
+        (folder / name).symlink_to(library)
+    return {**os.environ, "LD_LIBRARY_PATH": str(folder)}
+
+
+@dataclass(frozen=True)
+class Result:
+    nodes_on_cpu: int
+    partitions: int
+    prepare_s: list[float]
+    invoke_s: list[float]  # Empty unless the model is wholly delegated.
+
+
+def _ratio(ours: Sequence[float], peers: Sequence[float]) -> float | None:
+    """The median over rounds, each of which timed the two side by side."""
+    return median(a / b for a, b in zip(ours, peers, strict=True)) if ours and peers else None
+
+
+class Timer:
+    def __init__(self, folder: Path, rounds: int) -> None:
+        build = ensure_built()
+        timer, vendor = build_labels(["//benchmarks/native:delegate_timer", NULL_VENDOR])
+        self._command = [timer, build.tflite_library, build.delegate]
+        self._env = install_null_vendor(vendor, folder)
+        self._folder, self._rounds = folder, rounds
+
+    def _race(self, model: Path, *contenders: str) -> list[Result] | None:
+        command = [*self._command, model, str(self._rounds), *contenders]
+        done = subprocess.run(command, env=self._env, capture_output=True, text=True, timeout=600)
+        if done.returncode:
+            raise RuntimeError(f"{model.name}: status {done.returncode}\n{done.stderr[-2000:]}")
+        results = json.loads(done.stdout)
+        return results and [Result(**each) for each in results]
+
+    def compare(self, model: Path) -> dict[str, Any] | None:
+        """None if TFLite cannot load the model with one of the delegates."""
+        results = self._race(model, PEER, COPYING, DIRECT)
+        if not results:
+            return None
+        peer, copying, direct = results
+        return {
+            "model": model.stem,
+            "nodes_on_cpu": copying.nodes_on_cpu,
+            "peer_nodes_on_cpu": peer.nodes_on_cpu,
+            "partitions": copying.partitions,
+            "peer_partitions": peer.partitions,
+            "invoke_us": median(direct.invoke_s) * 1e6 if direct.invoke_s else None,
+            "invoke_ratio": _ratio(direct.invoke_s, peer.invoke_s),
+            "copying_invoke_ratio": _ratio(copying.invoke_s, peer.invoke_s),
+            "prepare_ms": median(copying.prepare_s) * 1e3,
+            "prepare_ratio": _ratio(copying.prepare_s, peer.prepare_s),
+        }
+
+    def io_size(self, io_bytes: int) -> dict[str, Any] | None:
+        builder = ModelBuilder()
+        x, y = (builder.tensor((1, io_bytes // 8)) for _ in range(2))
+        builder.op("RELU", [x], [y])
+        return self.compare(
+            self._write(f"{io_bytes // 1024} KB in and out", builder.finish([x], [y]))
+        )
+
+    def model_size(self, nodes: int, width: int) -> dict[str, Any]:
+        """Prepare time for a chain of fully connected layers, without and with a warm cache."""
+        builder = ModelBuilder()
+        first = last = builder.tensor((1, width))
+        weights = np.random.default_rng(0).random((width, width), np.float32)
+        for _ in range(nodes):
+            inputs = [last, builder.constant(weights), builder.constant(weights[0])]
+            last = builder.tensor((1, width))
+            builder.op("FULLY_CONNECTED", inputs, [last], options("FullyConnected"))
+        model = self._write(f"{nodes} nodes", builder.finish([first], [last]))
+        results = self._race(model, PEER, COPYING, f"{COPYING};cache_dir={self._folder}")
+        assert results
+        peer, ours, cached = (median(each.prepare_s) * 1e3 for each in results)
+        return {
+            "nodes": nodes,
+            "megabytes": model.stat().st_size / 1e6,
+            "prepare_ms": ours,
+            "cached_prepare_ms": cached,
+            "peer_prepare_ms": peer,
+        }
+
+    def _write(self, name: str, content: bytes) -> Path:
+        path = self._folder / f"{name}.tflite"
+        path.write_bytes(content)
+        return path
+
+
+def measure(models: Sequence[Path], rounds: int, *, large: bool) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        timer = Timer(Path(folder), rounds)
+        compared = {path.stem: timer.compare(path) for path in tqdm(models, disable=None)}
+        io_sizes = [timer.io_size(size) for size in IO_BYTES]
+        sizes = [(1, 4), (100, 100), *([(500, 122), (5000, 122)] if large else [])]
+        model_sizes = [timer.model_size(*size) for size in sizes]
+    rows = [row for row in compared.values() if row]
+    summary: dict[str, Any] = {
+        key: sum(row[key] for row in rows)
+        for key in ("nodes_on_cpu", "peer_nodes_on_cpu", "partitions", "peer_partitions")
+    }
+    for key in ("invoke_ratio", "copying_invoke_ratio", "prepare_ratio"):
+        ratios = [row[key] for row in rows if row[key]]
+        summary[key] = geometric_mean(ratios) if ratios else None
+    return summary | {
+        "models": rows,
+        "not_loaded": [name for name, row in compared.items() if not row],
+        "io_sizes": io_sizes,
+        "model_sizes": model_sizes,
+    }
+
+
+def _text(result: dict[str, Any]) -> str:
+    def shown(value: object) -> object:
+        return f"{value:.3g}" if isinstance(value, float) else value
+
+    parts = [
+        table(list(rows[0]), ([shown(value) for value in row.values()] for row in rows))
+        for rows in (result["models"] + result["io_sizes"], result["model_sizes"])
+    ]
+    totals = (f"{key}: {shown(v)}" for key, v in result.items() if not isinstance(v, list))
+    return "\n\n".join([*parts, "\n".join([f"not_loaded: {result['not_loaded']}", *totals])])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("models", type=Path, help="a folder of .tflite files")
+    parser.add_argument("--rounds", type=int, default=21, help="how often each is timed")
+    parser.add_argument("--large", action="store_true", help="also a model of 300 MB")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    args = parser.parse_args()
+    models = sorted(args.models.glob("*.tflite"))
+    if not models:
+        parser.error(f"{args.models} has no .tflite file")
+    result = measure(models, args.rounds, large=args.large)
+    Output(args.json).result(result, _text(result))
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
