@@ -2,10 +2,12 @@
 
 import argparse
 import importlib
+import io
 import logging
 import signal
 import sys
 from collections.abc import Sequence
+from typing import cast
 
 from neuron_delegate.cli.output import Output
 from neuron_delegate.errors import DeviceError, Error
@@ -41,6 +43,7 @@ def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8", errors="backslashreplace")
     words = sys.argv[1:] if argv is None else argv
     args = _parser(words).parse_args(words)
     output = Output(json=args.json)
