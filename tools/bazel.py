@@ -20,6 +20,8 @@ try:
         configs = {f"--config={name}": name for name in targets.TARGETS}
         target = next((configs[word] for word in words if word in configs), targets.HOST)
         words = bazel.flags(targets.find(target)) + [word for word in words if word not in configs]
+    elif verb == "query":
+        words += [flag for flag in bazel.flags(targets.find(targets.HOST)) if "--repo_env" in flag]
     command = [*bazel.startup(), verb, *words]
 except Error as error:
     sys.exit(f"error: {error}")

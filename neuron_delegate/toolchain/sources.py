@@ -22,7 +22,7 @@ _IN_ROOT = (
     "tuning/BUILD",
     "tuning/performance_locks.yaml",
 )
-_IN_PACKAGE = ("native/**/*", "toolchain/*.py")
+_IN_PACKAGE = ("native/**/[!.]*", "toolchain/*.py")
 
 
 def files() -> dict[str, Path]:

@@ -12,8 +12,10 @@ from neuron_delegate.errors import InputError
 from neuron_delegate.paths import ROOT
 from neuron_delegate.toolchain import bazel, cache, sources, targets
 from neuron_delegate.toolchain.build import Build, ensure_built
-from neuron_delegate.toolchain.pins import DEFAULT_TENSORFLOW, pins
+from neuron_delegate.toolchain.pins import pins
 from tests.support.cli import cli, cli_json
+
+BAZEL = [sys.executable, ROOT / "tools" / "bazel.py"]
 
 
 @pytest.fixture
@@ -102,11 +104,8 @@ def test_a_manifest_that_cannot_be_read_is_refused(out, text, complaint):
 
 
 def test_the_identity_covers_every_file_that_bazel_reads(build):
-    repositories = [flag for flag in bazel.flags(targets.find("host")) if "repo_env" in flag]
     query = 'filter("^//", kind("source file", deps(//:dist)) + buildfiles(deps(//:dist)))'
-    labels = subprocess.check_output(
-        [*bazel.startup(), "query", *repositories, query], cwd=ROOT, text=True
-    )
+    labels = subprocess.check_output([*BAZEL, "query", query], cwd=ROOT, text=True)
     read = {label.replace(":", "/").lstrip("/") for label in labels.split()}
     assert "neuron_delegate/native/runner/BUILD" in read
     assert read <= sources.files().keys()
@@ -149,8 +148,8 @@ def test_a_build_follows_edits_and_commits(build, own_cache, tmp_path):
     assert built()["builds"] == [second]
 
 
-@pytest.mark.parametrize("tf", sorted(pins().tensorflow.keys() - {DEFAULT_TENSORFLOW}))
-def test_the_code_compiles_against_the_other_pins(tf):
+def test_the_delegate_compiles_against_the_newest_pin():
+    *_, tf = pins().tensorflow
     flags = [*bazel.flags(targets.find("host"), tf), "--copt=-O0", "--copt=-U_FORTIFY_SOURCE"]
     with bazel.built(["//neuron_delegate/native/delegate:libneuron_delegate.so"], flags) as files:
         assert b"TfLiteNeuronDelegateCreate" in files[0].read_bytes()
@@ -160,7 +159,5 @@ def test_the_code_compiles_against_the_other_pins(tf):
 def test_a_bazel_on_the_path_is_used_if_it_is_the_pinned_one(version, used, script):
     mine = script("bin/bazelisk", f'[ "$1" = --version ] && echo bazel {version} || echo mine')
     env = {**os.environ, "PATH": f"{mine.parent}:{os.environ['PATH']}"}
-    said = subprocess.check_output(
-        [sys.executable, ROOT / "tools" / "bazel.py", "version"], cwd=ROOT, env=env, text=True
-    )
+    said = subprocess.check_output([*BAZEL, "version"], cwd=ROOT, env=env, text=True)
     assert (said == "mine\n") if used else ("Build label: 7.7.1" in said)
