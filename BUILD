@@ -12,7 +12,6 @@ filegroup(
         "//neuron_delegate/native/delegate:libneuron_delegate.so",
         "//neuron_delegate/native/delegate:public_headers",
         "//neuron_delegate/native/performance:public_headers",
-        "//neuron_delegate/native/performance:public_headers",
         "//neuron_delegate/native/runner:neuron_runner",
         "//neuron_delegate/native/virtual:libraries",
     ] + select({
