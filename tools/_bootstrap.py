@@ -34,22 +34,22 @@ def _install(requirement: str) -> None:
     UNFINISHED.unlink()
 
 
-def run(*arguments: str, extra: str = "") -> NoReturn:
+def run(*arguments: str, extras: tuple[str, ...] = ()) -> NoReturn:
     """Becomes .venv's Python with these arguments, once the project is installed there."""
     with (ROOT / "pyproject.toml").open("rb") as project:
         fcntl.flock(project, fcntl.LOCK_EX)
         state = hashlib.sha256(project.read() + os.fsencode(ROOT)).hexdigest()
-        stamp = VENV / f".installed-{extra}"
-        current = stamp.exists() and stamp.read_text() == state
+        stamps = [VENV / f".installed-{part}" for part in ("project", *extras)]
+        current = all(stamp.exists() and stamp.read_text() == state for stamp in stamps)
         if not current or UNFINISHED.exists() or not PYTHON.exists():
             try:
-                _install(f".[{extra}]" if extra else ".")
+                _install(f".[{','.join(extras)}]" if extras else ".")
             except subprocess.CalledProcessError:
                 sys.exit(f"error: cannot set up {VENV}; it needs PyPI, and on Debian python3-venv")
             except KeyboardInterrupt:
                 sys.exit(130)
-            for each in {stamp, VENV / ".installed-"}:
-                each.write_text(state)
+            for stamp in stamps:
+                stamp.write_text(state)
     # -P keeps the working folder, which may be another checkout, off the import path.
     os.execv(PYTHON, [str(PYTHON), "-P", *arguments])
 
