@@ -21,7 +21,7 @@ from neuron_delegate.device.adb_server import Connection, LinkError, Server, lin
 from neuron_delegate.device.base import Completed, Device, Listed
 from neuron_delegate.device.readers import read_properties
 from neuron_delegate.device.shell import QUICK_S, ShellDevice, as_input, completed
-from neuron_delegate.errors import DeviceError, unknown
+from neuron_delegate.errors import DeviceError
 
 log = logging.getLogger(__name__)
 
@@ -227,7 +227,10 @@ def open_phone(serial: str) -> Device:
     states = dict(server.states())
     listed = [serial] if serial in states else [x for x in states if x.lower() == serial.lower()]
     if not listed:
-        raise DeviceError(unknown("device", serial, [*states, "local", "virtual"]))
+        raise DeviceError(
+            f"{serial} is not attached; adb lists {', '.join(states) or 'no phone'}, "
+            "and --device also takes local and virtual"
+        )
     phone = _attach(server, listed[0], states[listed[0]])
     if not phone.device:
         raise DeviceError(phone.problem)

@@ -60,7 +60,7 @@ def test_phones_that_are_not_ready_are_listed_with_what_to_do(loopback):
     [
         ([], r"(?s)no Dimensity 1300 phone is ready\nA1 is unauthorized.*--device virtual"),
         (["a1"], "A1 is unauthorized: unlock"),
-        (["virtaul"], "did you mean 'virtual'"),
+        (["B2"], "B2 is not attached; adb lists A1"),
     ],
 )
 def test_a_missing_phone_is_explained(loopback, names, message):
