@@ -51,7 +51,7 @@ def check_ops(
         path = cached_file(f"{case.name}.tflite", case.model())
         try:
             if version_numbers(case.since) > version_numbers(build.tflite_version):
-                raise InputError(f"it needs TFLite {case.since}, which --tf can choose")
+                raise InputError(f"it needs TFLite {case.since} or later")
             inputs = [tuple(each) for each in case.inputs()]
             with Rig(device, build, Workload(Model.load(path), inputs, case.tolerance)) as rig:
                 verdict = _verdict(_measure(rig, config))
@@ -67,12 +67,14 @@ def _measure(rig: Rig, config: Config) -> Measurement:
     if floats and left and "allow_fp16" not in config.options:  # An MDLA has only half precision.
         half = replace(config, options={**config.options, "allow_fp16": "true"})
         result = rig.measure(half, QUICK)
-    if result.outcome is Outcome.LOST:
-        raise DeviceError(result.error)
     return result
 
 
 def _verdict(result: Measurement) -> tuple[str, str]:
+    if result.outcome is Outcome.LOST:
+        if "gave no CPU answers" in result.error:  # TFLite's own kernel crashed.
+            return "skipped", result.error
+        raise DeviceError(result.error)
     if result.outcome is not Outcome.OK:
         return result.outcome, result.error
     if result.counts and not result.nodes_on_cpu:

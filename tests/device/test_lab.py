@@ -51,8 +51,8 @@ def holder():
     """Starts another user of a device."""
     started = []
 
-    def start(name):
-        command = [sys.executable, "-c", HOLDER, name]
+    def start(name, prefix=()):
+        command = [*prefix, sys.executable, "-c", HOLDER, name]
         started.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))
         assert started[-1].stdout.readline()
         return started[-1]
@@ -209,6 +209,16 @@ def test_a_second_user_waits_and_is_told_who_has_it(
     first.send_signal(ending)
     first.wait()
     assert_left_clean(phone, android)
+    assert device.run(["true"], timeout_s=60).status == 0
+
+
+def test_the_lock_holds_across_hosts(phone, android, device, holder, monkeypatch):
+    monkeypatch.setenv(shell.LOCK_WAIT_VARIABLE, "0")
+    with phone.second_host() as there:
+        first = holder(phone.serial, there)
+        with pytest.raises(DeviceError, match=f"process {first.pid}"):
+            device.run(["true"], timeout_s=60)
+    assert_left_clean(phone, android)  # That host's server has died.
     assert device.run(["true"], timeout_s=60).status == 0
 
 

@@ -1,7 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from neuron_delegate.backends.hardware import Attempt, Probe, RuntimeProbe
+from neuron_delegate.device.select import open_devices
 from neuron_delegate.doctor.checks import check_runtimes
+from neuron_delegate.doctor.ops import check_ops, select_cases
+from neuron_delegate.measure.record import Config
 from tests.support.cli import cli, cli_json
 
 ADAPTER = "libneuronusdk_adapter.mtk.so"
@@ -100,7 +105,6 @@ extends: permissive
 faults:
   - {operation: TANH, does: wrong}
   - {operation: FLOOR, does: fail, at: compile}
-  - {operation: SIN, does: fail}
 """)
     report = cli_json("doctor", "--device", device, "--ops", "tanh,floor-,sin,logistic", status=1)
     results = {}
@@ -112,6 +116,15 @@ faults:
         "SIN": {"declined"},
         "LOGISTIC": {"passed"},
     }
+
+
+def test_a_case_that_crashes_tflite_itself_stops_no_other(build):
+    crashing, too_new, sound = select_cases("ADD-rank-5-float32")[:1] + select_cases("logistic-int8") * 2
+    chosen = [replace(crashing, since="2.8.0"), replace(too_new, since="99.0.0"), sound]
+    with open_devices(["virtual:permissive"], None) as (device,):
+        results = list(check_ops(device, build, Config("neuron"), chosen))
+    assert [each.result for each in results] == ["skipped", "skipped", "passed"]
+    assert "SIGABRT" in results[0].detail
 
 
 def test_an_unknown_case_is_bad_input():

@@ -8,13 +8,16 @@ socket file in a folder that no other user can open.
         cli("bench", model, "--device", phone.serial, env=phone.env)
 """
 
+import contextlib
 import ctypes
 import errno
+import fcntl
 import os
 import platform
 import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -26,6 +29,7 @@ PACKAGES = ["android-libbase", "android-libboringssl", "android-libcutils", "and
 PACKAGES += ["adbd", "libprotobuf32", "libbrotli1", "mksh", "toybox", "busybox"]
 # Android 9 has toybox's version of each of these.
 APPLETS = "cat chmod find flock head mkdir mv rm sha256sum sleep stat timeout touch tr uname"
+SERVER_ENV = {"ADB_EMU": "0", "ADB_MDNS": "0", "ADB_USB": "0"}  # It must find no other device.
 UNSHARE = ["unshare", "-n", "-p", "-f", "--kill-child", "-m", "--mount-proc"]
 if os.geteuid():
     UNSHARE.append("--map-root-user")
@@ -161,6 +165,22 @@ class AdbPhone:
         children = Path(f"/proc/{self._process.pid}/task/{self._process.pid}/children")
         return Path("/proc", children.read_text().split()[0], "root")
 
+    @contextlib.contextmanager
+    def second_host(self):
+        """Another server on the phone's network. Gives the start of a command that uses it."""
+        enter = ["nsenter", "-t", self._root.parent.name, "-n"]
+        enter += ["-U", "--preserve-credentials"] if os.geteuid() else []
+        adb = [*enter, self._adb, "-P", "6000"]
+        env = {**SERVER_ENV, "HOME": str(self._folder), "PATH": os.environ["PATH"]}
+        listening = self._root / "proc/1/net/tcp"
+        with subprocess.Popen([*adb, "server", "nodaemon"], env=env) as server:
+            try:
+                wait_until(lambda: f":{6000:X} " in listening.read_text(), "it listens")
+                subprocess.run([*adb, "connect", self.serial], env=env, check=True)
+                yield [*enter, "env", "ADB_SERVER_SOCKET=tcp:127.0.0.1:6000"]
+            finally:
+                server.kill()
+
     @property
     def workdir(self):
         """The product's folder on the phone, as this process can reach it."""
@@ -202,9 +222,6 @@ def _deny_vsock():
 
 def _be_the_phone(folder, adb, adbd, shell, disk):
     """The first process of the namespaces: when it ends, the kernel ends all the others."""
-    import fcntl
-    import struct
-
     assert os.getpid() == 1
     _deny_vsock()
     set_flags, up = 0x8914, 1
@@ -218,7 +235,7 @@ def _be_the_phone(folder, adb, adbd, shell, disk):
     daemon = subprocess.Popen([adbd], stdin=subprocess.DEVNULL)
     subprocess.Popen(
         [adb, "-L", f"localfilesystem:{folder}/socket", "server", "nodaemon"],
-        env={"HOME": folder, "TMPDIR": folder, "ADB_EMU": "0", "ADB_MDNS": "0", "ADB_USB": "0"},
+        env={"HOME": folder, "TMPDIR": folder, **SERVER_ENV},
         stdin=subprocess.DEVNULL,
     )
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Reaps orphans, as init does.
