@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 
 from tqdm import tqdm
 
-from neuron_delegate.device.adb_lock import STOP, PhoneLock, hold_script
+from neuron_delegate.device.adb_lock import END_RUN, PhoneLock, hold_script
 from neuron_delegate.device.adb_server import Connection, LinkError, Server, link_errors
 from neuron_delegate.device.base import Completed, Device, Listed
 from neuron_delegate.device.readers import read_properties
@@ -126,7 +126,7 @@ class AdbDevice(ShellDevice):
         record = f"echo $$ > {self.workdir}/.running || {{ echo {_CANNOT_START} >&2; exit 1; }}"
         done = self._shell(f"{record}\n{script}", timeout_s)
         if done.timed_out:
-            self._check(f"cd {self.workdir} || exit\n{STOP}stop", "kill a program that hangs")
+            self._check(f"cd {self.workdir} || exit\n{END_RUN}end_run", "kill a program that hangs")
         elif done.stderr.endswith(f"{_CANNOT_START}\n"):
             raise DeviceError(f"{self.name}: cannot write to {self.workdir}; is its storage full?")
         elif done.status == 128 + signal.SIGKILL and not self._is_locked(for_s=1):

@@ -21,7 +21,7 @@ LAPSE_S = 45  # How long a phone waits for a host that has fallen silent.
 KEEP_DAYS = 14  # How long a file stays on the phone after it was last pushed or written.
 
 # Kills the process group of the last run, unless its number has passed to another program.
-STOP = """stop() {
+END_RUN = """end_run() {
   read -r pid < .running || return 0
   [ -e /proc/$pid/cwd ] && ! [ /proc/$pid/cwd -ef . ] && return 0
   tries=0
@@ -37,7 +37,7 @@ STOP = """stop() {
 _HOLD = """
 awake='global stay_on_while_plugged_in'
 tidy() {
-  stop
+  end_run
   rm -f .running .partial.*
   [ -s .awake ] && read -r old < .awake || return 0
   case $old in null) settings delete $awake ;; *) settings put $awake $old ;; esac && rm .awake
@@ -71,7 +71,7 @@ tidy
 
 def hold_script(workdir: PurePosixPath) -> str:
     settings = f"me={shlex.quote(holder_name())} lapse={LAPSE_S} keep={KEEP_DAYS}"
-    return f"mkdir -p {workdir} && cd {workdir} || exit\n{settings}\n{STOP}{_HOLD}"
+    return f"mkdir -p {workdir} && cd {workdir} || exit\n{settings}\n{END_RUN}{_HOLD}"
 
 
 class PhoneLock:

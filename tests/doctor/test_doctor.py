@@ -119,7 +119,9 @@ faults:
 
 
 def test_a_case_that_crashes_tflite_itself_stops_no_other(build):
-    crashing, too_new, sound = select_cases("ADD-rank-5-float32")[:1] + select_cases("logistic-int8") * 2
+    crashing, too_new, sound = (
+        select_cases("ADD-rank-5-float32")[:1] + select_cases("logistic-int8") * 2
+    )
     chosen = [replace(crashing, since="2.8.0"), replace(too_new, since="99.0.0"), sound]
     with open_devices(["virtual:permissive"], None) as (device,):
         results = list(check_ops(device, build, Config("neuron"), chosen))
