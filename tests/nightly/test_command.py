@@ -1,4 +1,3 @@
-import os
 import signal
 import sqlite3
 import subprocess
@@ -41,7 +40,9 @@ def test_the_example(build, tmp_path):
     assert (report["virtual"], report["counts"]) == (True, {"new baseline": 3})
     backends = [cell["evidence"]["backend"] for cell in report["cells"]]
     assert backends == ["neuron", "neuron", "nnapi"]
-    assert {"junit.xml", "summary.md", "report.json", "report.html"} <= set(os.listdir(tmp_path))
+    assert {"junit.xml", "summary.md", "report.json", "report.html"} <= {
+        path.name for path in tmp_path.iterdir()
+    }
 
 
 def test_each_backend_has_a_cell_of_its_own(nightly):
@@ -126,4 +127,4 @@ def test_an_accept_needs_a_reason_and_a_bisection_skips_what_it_cannot_do(tmp_pa
     out = ["--out", tmp_path]
     assert "--why" in cli("nightly", "--accept", 1, "--cell", "*", *out, status=2).stderr
     assert "no history.db" in cli("nightly", "--bisect", 1, *out, status=125).stderr
-    assert not os.listdir(tmp_path)
+    assert not list(tmp_path.iterdir())

@@ -1,8 +1,8 @@
 """A month in a lab of three phones, a, b and c, in which seven things happen.
 
 Scripted phones go through it exactly. Virtual phones go through the command, the runner and the
-delegate, on the host's clock: for a few nights with larger changes, or with NEURON_DELEGATE_LONG_TESTS
-set for the whole month, which takes minutes and a host that is not overloaded.
+delegate, on the host's clock: for a few nights with larger changes or, when
+NEURON_DELEGATE_LONG_TESTS is set, for the whole month, which takes minutes.
 """
 
 import json
