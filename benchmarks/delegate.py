@@ -69,7 +69,7 @@ class Timer:
         self._folder, self._rounds = folder, rounds
 
     def _race(self, model: Path, *contenders: str) -> list[Result] | None:
-        command = [*self._command, model, str(self._rounds), *contenders]
+        command: list[str | Path] = [*self._command, model, str(self._rounds), *contenders]
         done = subprocess.run(command, env=self._env, capture_output=True, text=True, timeout=600)
         if done.returncode:
             raise RuntimeError(f"{model.name}: status {done.returncode}\n{done.stderr[-2000:]}")

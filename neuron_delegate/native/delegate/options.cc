@@ -185,8 +185,8 @@ std::string Format(const Field& field, const NeuronDelegateOptions& options) {
   const char* place = reinterpret_cast<const char*>(&options) + field.offset;
   if (field.kind.form == Kind::kArray) return {place, strnlen(place, field.size)};
   if (field.kind.form == Kind::kPointer) {
-    std::memcpy(&place, place, sizeof place);
-    return place ? place : field.default_text;
+    const char* text = *reinterpret_cast<const char* const*>(place);
+    return text ? text : field.default_text;
   }
   int value = *place;
   if (field.size == sizeof value) std::memcpy(&value, place, sizeof value);

@@ -91,7 +91,7 @@ struct Stress {
   }
 
   void Allocations() const {
-    static std::atomic<int> count;
+    static thread_local int count;
     __sanitizer_install_malloc_and_free_hooks([](const volatile void*, size_t) { ++count; },
                                               [](const volatile void*) {});
     int preparing = 0, running = 0;
@@ -101,11 +101,11 @@ struct Stress {
       const auto delegate = TfLiteNeuronDelegateCreateUnique(&options);
       const auto interpreter = tflite.Interpreter(model.get(), {delegate.get()});
       Require(Reports(delegate.get(), "\"nodes_on_cpu\":0"), "delegating");
-      preparing += count.exchange(0);
+      preparing += std::exchange(count, 0);
       for (int i = 0; i < 20000; ++i) {
         if (tflite.invoke(interpreter.get()) != kTfLiteOk) Require(false, "invoke");
       }
-      running += count.exchange(0);
+      running += std::exchange(count, 0);
     }
     std::printf("{\"preparing\": %d, \"running\": %d}\n", preparing, running);
   }
