@@ -64,7 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, output: Output) -> int:
-    from neuron_delegate.measure.workload import Workload
+    from neuron_delegate import api
 
     settings = Settings(
         backend=args.backend,
@@ -83,11 +83,8 @@ def run(args: argparse.Namespace, output: Output) -> int:
         storage=args.storage,
         study=args.study,
     )
-    workload = Workload.load(args.model, args.inputs, args.tolerance)
-
-    from neuron_delegate.tune.run import tune  # Slow to import, so the input is checked first.
-
-    result = tune(workload, arguments.setup(args), settings)
+    workload = api.Workload.load(args.model, args.inputs, args.tolerance)
+    result = api.tune(workload, arguments.setup(args), settings)
     output.result(result, _text(result))
     return 0
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 from markupsafe import Markup
 
@@ -31,9 +31,11 @@ class _Axis:
     end: float
 
     @classmethod
-    def covering(cls, values: Sequence[float], start: float, end: float) -> "_Axis":
+    def covering(
+        cls, values: Sequence[float], start: float, end: float, least: float = 0
+    ) -> "_Axis":
         low, high = min(values), max(values)
-        margin = 0.04 * ((high - low) or abs(high) or 1)
+        margin = max(0.04 * ((high - low) or abs(high) or 1), (least - (high - low)) / 2)
         return cls(low - margin, high + margin, start, end)
 
     def place(self, value: float) -> float:
@@ -57,6 +59,7 @@ def plot(
     x_format: Format = "{:g}".format,
     y_format: Format = "{:g}".format,
     size: tuple[int, int] = (520, 250),
+    least_y_span: float = 0,  # So that a change too small to matter does not fill the chart.
 ) -> Markup:
     """Lines and points on shared axes, with a legend. Empty if there is nothing to draw."""
     series = [each for each in series if each.points]
@@ -65,7 +68,7 @@ def plot(
     width, height = size
     xs, ys = zip(*(point for each in series for point in each.points), strict=True)
     x = _Axis.covering(xs, _LEFT, width - _RIGHT)
-    y = _Axis.covering(ys, height - _BOTTOM, _TOP)
+    y = _Axis.covering(ys, height - _BOTTOM, _TOP, least_y_span)
     drawn = [(each, [(x.place(a), y.place(b)) for a, b in each.points]) for each in series]
     return Markup(
         render(

@@ -1,15 +1,21 @@
 """What a study's trials suggest: which options mattered, the Pareto front, and the finalists."""
 
 import math
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from neuron_delegate.measure.record import Config
 from neuron_delegate.tune.space import BACKEND, Space
-from neuron_delegate.tune.trial import Trial
+from neuron_delegate.tune.trial import Trial, digest
 
+Floats = NDArray[np.float64]
+
+# In standard errors. The first is high because it judges the best of dozens of options.
+SURE, LIKELY = 4.0, 1.5
 _LEAST_EFFECT = 0.005
 
 
@@ -21,45 +27,82 @@ class Effect:
     value: str
     label: str  # As a user would write it.
     ratio: float
-    trials: int  # How many had this value.
+    runs: int  # How many had this value.
 
     @property
     def size(self) -> float:
         return abs(math.log(self.ratio))
 
 
-def effects(space: Space, trials: Sequence[Trial]) -> list[Effect]:
-    """Those that stand out from the noise, largest first, by stepwise regression on log times."""
-    points = [(space.params(each.config), each.relative) for each in trials if each.relative]
-    rows = np.array([space.row(params) for params, _ in points if params])
-    logs = np.log([relative[0] for params, relative in points if params])
-    terms = [
-        (column, index)
-        for column, parameter in enumerate(space.parameters)
-        for index in range(1, len(parameter.values))
-    ]
-    if len(rows) < 4 or not terms:
-        return []
-    columns, indices = np.transpose(terms)
-    present = (rows[:, columns] == indices).astype(float)
-    least_t = math.sqrt(2 * math.log(len(terms) + 1)) + 1  # Above the best of that many flukes.
+def _ranked(trials: Sequence[Trial]) -> list[Config]:
+    sound = (each for each in trials if each.relative)
+    return [each.config for each in sorted(sound, key=lambda each: each.relative)]
 
+
+def screening(space: Space, trials: Sequence[Trial]) -> list[Config]:
+    """Variants of the best trial, each with about half of its options put back to the default.
+
+    A search keeps together whatever first did well together, so its trials cannot tell which of
+    those options helped. Here any two are on and off independently, as in a Hadamard matrix.
+    """
+    best = next(filter(None, map(space.params, _ranked(trials))), {})
+    names = [each.name for each in space.parameters[1:] if best.get(each.name) in each.values[1:]]
+    count = 1 << len(names).bit_length()
+    if len(names) < 3 or count > len(trials):
+        return []
+    variants = []
+    for row in random.Random(0).sample(range(count), count):
+        off = [name for column, name in enumerate(names, 1) if (row & column).bit_count() % 2]
+        params = {name: value for name, value in best.items() if name not in off}
+        variants += [space.config(params)] * _allowed(space, params)
+    return variants
+
+
+def _allowed(space: Space, params: dict[str, str]) -> bool:
+    return bool(space.allowed(space.row(params)[None])[0])
+
+
+def _fit(present: Floats, logs: Floats) -> tuple[Floats, Floats]:
+    """Each column's weight by least squares, and that over its standard error."""
+    design = np.column_stack([present, np.ones(len(logs))])
+    inverse = np.linalg.pinv(design)
+    weights = inverse @ logs
+    variance = max(((logs - design @ weights) ** 2).sum(), 1e-12) / (len(logs) - len(weights))
+    return weights[:-1], (abs(weights) / np.linalg.norm(inverse, axis=1) / variance**0.5)[:-1]
+
+
+def _select(present: Floats, logs: Floats, sureness: float) -> list[int]:
+    """Stepwise regression: takes in the columns that seem to help, then drops the doubtful."""
     chosen: list[int] = []
     rest, residual = present - present.mean(axis=0), logs - logs.mean()
-    for freedom in range(len(rows) - 2, len(rows) // 3, -1):
+    for freedom in range(len(logs) - 2, len(logs) // 2, -1):
         norms = np.linalg.norm(rest, axis=0)
-        gains = np.abs(residual @ rest) / np.where(norms > 1e-6, norms, np.inf)
+        gains = abs(residual @ rest) / np.where(norms > 1e-6, norms, np.inf)
         best = int(gains.argmax())
         variance = max(residual @ residual - gains[best] ** 2, 1e-12) / freedom
-        if gains[best] < least_t * math.sqrt(variance):
+        if gains[best] < LIKELY * variance**0.5:
             break
         chosen.append(best)
         unit = rest[:, best] / norms[best]
         rest, residual = rest - np.outer(unit, unit @ rest), residual - unit * (unit @ residual)
+    while chosen and (scores := _fit(present[:, chosen], logs)[1]).min() < sureness:
+        chosen.pop(int(scores.argmin()))
+    return chosen
 
-    weights = np.linalg.lstsq(np.column_stack([present[:, chosen], np.ones(len(rows))]), logs)[0]
+
+def effects(space: Space, trials: Sequence[Trial], sureness: float = SURE) -> list[Effect]:
+    """Those that stand that far out from the noise, largest first."""
+    points = [(space.params(each.config), each.relative) for each in trials if each.relative]
+    rows = np.array([space.row(params) for params, _ in points if params])
+    logs = np.log([relative[0] for params, relative in points if params])
+    terms = [(c, index) for c, size in enumerate(space.sizes) for index in range(1, size)]
+    if len(rows) < 4 or not terms:
+        return []
+    columns, indices = np.transpose(terms)
+    present = (rows[:, columns] == indices).astype(float)
+    chosen = _select(present, logs, sureness)
     found = []
-    for term, weight in zip(chosen, weights, strict=False):
+    for term, weight in zip(chosen, _fit(present[:, chosen], logs)[0], strict=True):
         parameter = space.parameters[columns[term]]
         name, value = parameter.name, parameter.values[indices[term]]
         if abs(weight) >= _LEAST_EFFECT:
@@ -84,24 +127,31 @@ def pareto_front(trials: Sequence[Trial]) -> list[Trial]:
     return front
 
 
-def candidates(space: Space, trials: Sequence[Trial], found: Sequence[Effect]) -> list[Config]:
-    """Configurations for the finals, the most promising first.
-
-    The best trials carry options that only happened to be on. So ahead of them goes the
-    configuration with just the values that helped, though no trial may have had it.
-    """
-    ranked = sorted((each for each in trials if each.relative), key=lambda each: each.relative)
-    configs = [each.config for each in ranked]
-    if not configs:
-        return []
-    params = {BACKEND: configs[0].backend}
+def _helpful(space: Space, backend: str, found: Sequence[Effect]) -> Config:
+    params = {BACKEND: backend}
     conditions = {each.name: each.when for each in space.parameters}
     for effect in found:
         needs = {name: values[0] for name, values in conditions[effect.parameter].items()}
         wider = {**needs, effect.parameter: effect.value, **params}
-        if effect.ratio < 1 and space.allowed(space.row(wider)[None])[0]:
+        if effect.ratio < 1 and _allowed(space, wider):
             params = wider
-    essence = space.config(params)
-    if any(each.config == essence for each in trials if each.failure):
-        return configs
-    return [essence, *(each for each in configs if each != essence)]
+    return space.config(params)
+
+
+def candidates(space: Space, trials: Sequence[Trial]) -> list[Config]:
+    """Configurations for the finals, the most promising first.
+
+    The best trials carry options that only happened to be on. So ahead of them go two that no
+    trial need have had: with just the values that surely help, and with those that likely do.
+    """
+    ranked, sure = _ranked(trials), effects(space, trials)
+    # An option that can change the outputs does not get in on a mere likelihood.
+    risky = {name for name, setting in space.settings.items() if setting.lossy}
+    likely = [each for each in effects(space, trials, LIKELY) if each.parameter not in risky]
+    lean = [
+        _helpful(space, best.backend, found)
+        for best in ranked[:1]
+        for found in (sure, sure + likely)
+    ]
+    failed = [each.config for each in trials if each.failure]
+    return list({digest(each): each for each in (*lean, *ranked) if each not in failed}.values())

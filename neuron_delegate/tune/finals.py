@@ -15,11 +15,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
 from neuron_delegate.measure.record import Config
 from neuron_delegate.measure.statistics import Ratio, paired_ratio
-from neuron_delegate.tune.phones import Crew, Phone, Reading
+from neuron_delegate.tune.phones import Crew, Phone, Reading, progress
 
 _log = logging.getLogger(__name__)
 
@@ -100,7 +99,7 @@ def _alternate(
         bar.update()
         return readings
 
-    with tqdm(desc=title, total=count, unit="round", leave=False, disable=None) as bar:
+    with progress(title, "round", count) as bar:
         return crew.map(play, list(itertools.islice(itertools.cycle(orders), count)))
 
 

@@ -1,6 +1,7 @@
 """The output folder, which belongs to one study."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,8 +43,10 @@ def _take(folder: Path, identity: Identity) -> filelock.BaseFileLock:
 
 
 @contextmanager
-def own_folder(out: Path | None, name: str, identity: Identity) -> Iterator[Path]:
-    """Holds `out`, or else the first of NAME, NAME-2, ... that is this study's or is unused."""
+def own_folder(out: Path | None, model: str, identity: Identity) -> Iterator[Path]:
+    """Holds `out`, or else the first of MODEL-CHIP, MODEL-CHIP-2, ... that is this study's or is unused."""
+    chip = "virtual" if identity.virtual else identity.chip or "local"
+    name = re.sub(r"[^\w.+-]+", "_", f"{model[:50]}-{chip}")
     for number in itertools.count(1):
         folder = out or DEFAULT_PARENT / (name if number == 1 else f"{name}-{number}")
         try:

@@ -3,15 +3,15 @@
 import logging
 import time
 from collections import defaultdict, deque
+from collections.abc import Sequence
 
 import numpy as np
-from tqdm import tqdm
 
 from neuron_delegate.errors import DeviceError
 from neuron_delegate.measure.cooling import BatteryError
 from neuron_delegate.measure.record import Config
 from neuron_delegate.tune.finals import PLANNED_READINGS
-from neuron_delegate.tune.phones import Crew, Phone, Reading
+from neuron_delegate.tune.phones import Crew, Phone, Reading, progress
 from neuron_delegate.tune.sampler import Sampler
 from neuron_delegate.tune.settings import Settings
 from neuron_delegate.tune.space import Space
@@ -22,6 +22,7 @@ _log = logging.getLogger(__name__)
 
 _TRIALS_PER_CHECK = 8  # How often a phone measures the reference again.
 _CLEAR_LOSER = 1.3  # Times the best so far: well beyond noise and drift.
+_SCREENING_SHARE = 0.25  # Of the time that is left after the search.
 _FINALS_SHARE = 0.5  # The most of a budget that is set aside for the finals.
 
 
@@ -55,7 +56,6 @@ class Loop:
     def run(self, until: float) -> None:
         """Stops in time for the finals to end by `until`."""
         most_s = _FINALS_SHARE * (until - time.monotonic())
-        limit, done = self._settings.trial_limit, len(self._store.trials())
 
         def step(phone: Phone) -> bool:
             reserve_s = min(most_s, PLANNED_READINGS / self._crew.readings_per_s)
@@ -63,18 +63,33 @@ class Loop:
             bar.update(len(self._store.trials()) - bar.n)
             return more
 
-        with tqdm(
-            desc="searching", total=limit, initial=done, unit="trial", leave=False, disable=None
-        ) as bar:
+        with progress("searching", "trial", self._settings.trial_limit) as bar:
             self._crew.repeat(step)
 
-    def _step(self, phone: Phone, until: float) -> bool:
-        if time.monotonic() + phone.cost_s >= until:
-            return False
+    def screen(self, configs: Sequence[Config], until: float) -> list[Trial]:
+        """Measures these as trials are, but in full and outside the study's own count."""
+        now = time.monotonic()
+        end = now + _SCREENING_SHARE * (until - now)
+
+        def job(phone: Phone, config: Config) -> Trial:
+            self._keep_calibrated(phone, end)
+            trial = self._trial(-1, config, phone, phone.read(config, end))
+            bar.update()
+            return trial
+
+        with progress("screening", "run", len(configs)) as bar:
+            return self._crew.map(job, configs)
+
+    def _keep_calibrated(self, phone: Phone, until: float) -> None:
         if not self._recent[phone] or self._since_check[phone] >= _TRIALS_PER_CHECK:
             reading = self._read(phone, self._reference, until)
             if not self._recent[phone]:
                 raise DeviceError(f"it fails on what other phones run: {reading.reason}")
+
+    def _step(self, phone: Phone, until: float) -> bool:
+        if time.monotonic() + phone.cost_s >= until:
+            return False
+        self._keep_calibrated(phone, until)
         claim = self._store.claim(
             self._sampler.propose, self._space.distributions, self._settings.trial_limit
         )

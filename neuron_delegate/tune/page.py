@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from neuron_delegate.report.charts import Series, Tone, plot
 from neuron_delegate.report.page import change, render
-from neuron_delegate.tune.result import Result, interval, options_text
+from neuron_delegate.tune.result import Result, options_text
 from neuron_delegate.tune.settings import OBJECTIVES
 from neuron_delegate.tune.study import Failure
 from neuron_delegate.tune.trial import Trial
@@ -23,6 +23,10 @@ def _dots(name: str, trials: Sequence[Trial], tone: Tone, two: bool = False) -> 
         for each in trials
     ]
     return Series(name, points, "dots", tone, [_tip(each) for each in trials])
+
+
+def _percent(ratio: float) -> str:
+    return f"{round(100 * (ratio - 1), 2):+g}%" if round(ratio, 4) != 1 else "0%"
 
 
 def _height(trial: Trial) -> float:
@@ -52,7 +56,7 @@ def _progress(trials: Sequence[Trial]) -> Markup:
         _dots("stopped early", [each for each in sound if each.stopped_early], "muted"),
         Series("failed", crosses, "crosses", "bad", [_tip(each) for each in failed]),
     ]
-    return plot(series, title="Each trial's result", x_label="trial", y_format=change)
+    return plot(series, title="Each trial's result", x_label="trial", y_format=_percent)
 
 
 def _temperatures(trials: Sequence[Trial]) -> Markup:
@@ -68,7 +72,9 @@ def _temperatures(trials: Sequence[Trial]) -> Markup:
     tones = itertools.cycle(_TONES)
     series = [Series(name, points, "line", next(tones)) for name, points in lines.items()]
     series.append(Series("throttled", throttled, "crosses", "bad"))
-    return plot(series, title="Temperatures", x_label="trial", y_format="{:g} °C".format)
+    return plot(
+        series, title="Temperatures", x_label="trial", y_format="{:g} °C".format, least_y_span=10
+    )
 
 
 def _front(result: Result) -> Markup:
@@ -83,7 +89,7 @@ def _front(result: Result) -> Markup:
         front,
     ]
     label = OBJECTIVES[result.comparisons[0].objective]
-    return plot(series, title="Pareto front", x_label=label, x_format=change, y_format=change)
+    return plot(series, title="Pareto front", x_label=label, x_format=_percent, y_format=_percent)
 
 
 def report_page(result: Result) -> str:
@@ -97,7 +103,6 @@ def report_page(result: Result) -> str:
         virtual=result.virtual,
         result=result,
         figures=OBJECTIVES,
-        interval=interval,
         options_text=options_text,
         progress=_progress(result.trials),
         temperatures=_temperatures(result.trials),

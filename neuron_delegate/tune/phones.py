@@ -9,7 +9,9 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NoReturn, TypeVar
+
+from tqdm import tqdm
 
 from neuron_delegate.errors import DeviceError
 from neuron_delegate.measure.record import Config, Measurement, Measurer, Outcome, Plan
@@ -23,6 +25,10 @@ _log = logging.getLogger(__name__)
 _FIRST_TIMEOUT_S = 900  # Published compilations take up to several minutes.
 LEAST_TIMEOUT_S = 30
 _PATIENCE = 10  # A run has hung once it takes this many times the slowest one that compiled.
+
+
+def progress(title: str, unit: str, total: int | None = None) -> "tqdm[NoReturn]":
+    return tqdm(desc=title, unit=unit, total=total, leave=False, disable=None)
 
 
 class OutOfTime(Exception):

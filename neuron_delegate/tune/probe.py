@@ -8,14 +8,12 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 
-from tqdm import tqdm
-
 from neuron_delegate.errors import DeviceError
 from neuron_delegate.measure.record import Config, Outcome
 from neuron_delegate.measure.rig import Rig
 from neuron_delegate.measure.workload import Workload
 from neuron_delegate.tune import memory
-from neuron_delegate.tune.phones import LEAST_TIMEOUT_S, Crew, OutOfTime, Phone
+from neuron_delegate.tune.phones import LEAST_TIMEOUT_S, Crew, OutOfTime, Phone, progress
 from neuron_delegate.tune.scope import Scope
 from neuron_delegate.tune.settings import Settings
 from neuron_delegate.tune.space_file import COMPILE_OPTIONS
@@ -77,7 +75,7 @@ def _probe(
     # Neighbours are kept apart: they tend to be values of one flag, or to exclude each other.
     count = -(-len(options) // _GROUP)
     groups = [options[start::count] for start in range(count)]
-    with tqdm(desc="probing", unit="compile", leave=False, disable=None) as bar:
+    with progress("probing", "compile") as bar:
         together = crew.map(attempt, groups)
         passed = {option: "" for group, reason in together if not reason for option in group}
         if not passed and crew.map(attempt, [()]) != [((), "")]:

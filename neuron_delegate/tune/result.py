@@ -7,6 +7,7 @@ from pathlib import Path
 from neuron_delegate.measure.record import Config
 from neuron_delegate.measure.statistics import Ratio
 from neuron_delegate.report.page import change, duration
+from neuron_delegate.tune.commands import Commands
 from neuron_delegate.tune.settings import OBJECTIVES
 from neuron_delegate.tune.study import Finding, Verdict
 from neuron_delegate.tune.trial import FORMAT
@@ -24,8 +25,7 @@ class Result(Finding):
     earlier_studies: Sequence[str]  # Those that the search started from.
     nnstreamer: Mapping[str, str]  # Properties of a tensor_filter; empty if it cannot run this.
     snippets: Mapping[str, str]  # By language or tool.
-    bench_command: str
-    tune_command: str
+    commands: Commands
     out: Path
 
 
@@ -48,7 +48,7 @@ def summarize(finding: Finding, changes_numerics: Sequence[str]) -> list[str]:
             standing = "is slower" if ratio.low > 1 else "is within noise of them"
             if ratio.high < 1:
                 standing = "gains too little to matter"
-            lines.append(f"Keep the defaults. The best alternative {standing}: {interval(ratio)}.")
+            lines.append(f"Keep the defaults: the best alternative {standing}, {interval(ratio)}.")
         case Verdict.DEFAULTS_FAIL, _:
             reason = finding.baseline.error or "; ".join(finding.baseline.fallback)
             lines.append(f"The tuned options work, and the defaults do not: {reason}.")
@@ -61,8 +61,9 @@ def summarize(finding: Finding, changes_numerics: Sequence[str]) -> list[str]:
             how = interval(other.challenger_to_defaults)
             lines.append(f"It changes the {OBJECTIVES[other.objective]} by {how}.")
     if finding.cpu_wins and finding.cpu and first.cpu_us and first.best_to_cpu:
+        wins = "The CPU wins" + " (this computer's own)" * best.virtual
         lines.append(
-            f"The CPU wins: the {figure} with {finding.cpu.backend} is {duration(first.cpu_us)}, "
+            f"{wins}: the {figure} with {finding.cpu.backend} is {duration(first.cpu_us)}, "
             f"and with {best.backend} {first.best_to_cpu.value:.2f} times that."
         )
     if best.fallback:

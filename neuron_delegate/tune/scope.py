@@ -77,6 +77,11 @@ class Scope:
         held = self.held.get(config.backend, config)
         return replace(held, options={**config.options, **held.options})
 
+    def lossy(self, config: Config) -> list[str]:
+        """What in a point of the space, or among the held options, can change the outputs."""
+        half = registry.get(config.backend).half_precision(self.whole(config).options)
+        return self.space.lossy(config) or ["half precision"] * half
+
 
 @dataclass(frozen=True)
 class ScopedRig:

@@ -67,6 +67,7 @@ class Finding:
     rounds: int
     comparisons: Sequence[Comparison]
     trials: Sequence[Trial]
+    reference: str  # What the trials' relative values are relative to.
     disqualified: Sequence[Failure]  # Finalists that failed when they were measured again.
     effects: Sequence[analysis.Effect]
     pareto_front: Sequence[Trial]
@@ -95,8 +96,8 @@ def run_study(
     loop.run(until)
 
     trials = store.trials()
-    effects = analysis.effects(space, trials)
-    candidates = [each for each in analysis.candidates(space, trials, effects) if each != defaults]
+    evidence = [*trials, *loop.screen(analysis.screening(space, trials), until)]
+    candidates = [each for each in analysis.candidates(space, evidence) if each != defaults]
     promise = min((each.relative[0] for each in trials if each.relative), default=1)
     finals = hold_finals(crew, candidates, {DEFAULTS: defaults, CPU: cpu}, promise, until)
 
@@ -116,10 +117,11 @@ def run_study(
         rounds=len(finals.rounds),
         comparisons=[_compare(finals, winner, *each) for each in enumerate(settings.objectives)],
         trials=trials,
+        reference="CPU" if opening.failure else "defaults",
         disqualified=[
             Failure(config, each.failure, each.reason) for config, each in finals.disqualified
         ],
-        effects=effects,
+        effects=analysis.effects(space, evidence),
         pareto_front=analysis.pareto_front(trials),
     )
 

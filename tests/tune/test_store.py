@@ -51,7 +51,7 @@ def test_a_folder_refuses_another_study_and_stays_as_it_was(tmp_path):
 def test_by_default_each_study_gets_a_folder_and_finds_it_again(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = [start(None, each).name for each in (IDENTITY, OTHER_MODEL, OTHER_MODEL, IDENTITY)]
-    assert names == ["name", "name-2", "name-2", "name"]
+    assert names == [f"name-virtual{suffix}" for suffix in ("", "-2", "-2", "")]
 
 
 def test_a_newer_study_is_refused_and_left_untouched(tmp_path):

@@ -8,6 +8,8 @@ import pytest
 
 from neuron_delegate.errors import DeviceError, Error
 from neuron_delegate.measure.record import Config, Outcome
+from neuron_delegate.paths import TUNING
+from neuron_delegate.tune.space import Space
 from neuron_delegate.tune.store import open_store
 from neuron_delegate.virtual.profile import load_profile
 from tests.support.simulated import SimulatedPhone, profile_with, simulate, trust
@@ -42,6 +44,16 @@ def test_only_the_options_that_help_are_named_and_recommended(space):
     assert [(each.label, round(each.ratio, 1)) for each in finding.effects] == [("--opt-bw", 0.8)]
     assert finding.best.options == finding.config.options
     assert finding.baseline.options == {}
+
+
+def test_options_that_only_rode_along_are_dropped():
+    whole = Space.load(TUNING / "spaces" / "neuron.yaml")
+    profile = profile_with({"--opt-bw": 0.8, "--sink-concat": 0.9}, noise=0.002, drift=0)
+    finding = simulate(whole, [SimulatedPhone(profile)])
+    luckiest = min(finding.trials, key=lambda each: each.relative)
+    assert len(luckiest.config.options["compile_options"].split()) > 4
+    assert finding.config.options == {"compile_options": "--opt-bw --sink-concat"}
+    assert [each.label for each in finding.effects] == ["--opt-bw", "--sink-concat"]
 
 
 def test_a_small_space_is_tried_once_and_ends_the_study(space):

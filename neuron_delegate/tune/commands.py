@@ -1,0 +1,67 @@
+"""The commands that reproduce a result. They go into a page that is sent round, so neither
+names the storage, and paths are relative where they can be."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from neuron_delegate.measure.setup import Setup
+from neuron_delegate.measure.workload import Workload
+from neuron_delegate.model.sample import sample_model
+from neuron_delegate.tune.settings import Settings
+
+Flags = Sequence[tuple[str, object]]  # Those whose value is None are left out.
+
+
+@dataclass(frozen=True)
+class Commands:
+    bench: str  # Measures the recommendation again.
+    tune: str  # Repeats the study.
+
+
+def _word(value: object) -> str:
+    if not isinstance(value, Path):
+        return f"{value:g}" if isinstance(value, float) else str(value)
+    path = value.absolute()
+    text = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    return f"./{text}" if text.startswith("-") else text
+
+
+def _command(words: Sequence[object], flags: Flags) -> str:
+    pairs = ((f"--{name}", value) for name, value in flags if value is not None)
+    every = ["neuron-delegate", *words, *(word for pair in pairs for word in pair)]
+    return shlex.join(_word(each) for each in every if each is not None)
+
+
+def commands(workload: Workload, setup: Setup, settings: Settings, tuned: Path) -> Commands:
+    model = None if workload.model.path == sample_model() else workload.model.path
+    devices = [("device", each) for each in setup.devices]
+    shared: Flags = [
+        ("soc", setup.soc),
+        ("tf", setup.tf),
+        ("inputs", workload.inputs_path),
+        ("tolerance", workload.tolerance),
+        ("fps", settings.fps),
+    ]
+    sustained = [
+        ("sustained", settings.duration_s if each == "sustained" else None)
+        for each in settings.objectives
+    ]
+    study: Flags = [
+        ("backend", settings.backend),
+        ("fallback", None if settings.fallback is None else ",".join(settings.fallback) or "none"),
+        *(("option", f"{key}={value}") for key, value in settings.options.items()),
+        ("space", settings.space),
+        ("objective", ",".join(settings.objectives)),
+        *sustained,
+        ("trials", settings.trial_limit),
+        ("budget", settings.budget_s),
+        ("timeout", settings.timeout_s),
+        ("seed", settings.seed or None),
+    ]
+    cold = "--cold" if settings.cold else None
+    return Commands(
+        _command(["bench", model], [*devices[:1], *shared, sustained[0], ("config", tuned)]),
+        _command(["tune", cold], [("model", model), *devices, *shared, *study]),
+    )
