@@ -80,7 +80,7 @@ class Case:
     label: str = ""
     version: int = 1
     only: str | None = None  # The one backend that can take it.
-    since: str = "2.8.0"  # The oldest pinned TFLite whose own kernel gets it right.
+    since: str = "2.8.0"  # A TFLite whose own kernel is new enough to get it right.
     folds: bool = False  # Then a second node reads the constant that it becomes.
 
     @property
@@ -175,7 +175,8 @@ class Writer:
         if dtype.name not in (*Q8, "int16") or tensor.plain or tensor.span is None:
             return {}
         low, high = min(tensor.span[0], 0), max(tensor.span[1], 0)
-        if dtype == np.int16 or (dtype == np.int8 and tensor.role == "weights"):
+        symmetric = tensor.role == "weights" or tensor.axis is not None
+        if dtype == np.int16 or (dtype == np.int8 and symmetric):
             scale = max(-low, high) / np.iinfo(dtype).max
             if tensor.axis is None:
                 return {"scale": scale}

@@ -3,7 +3,8 @@ from functools import cache
 
 import pytest
 
-from tests.ops.harness import harness
+pytest.register_assert_rewrite("tests.ops.harness")
+from tests.ops.harness import harness  # noqa: E402
 
 
 @pytest.fixture(scope="package")

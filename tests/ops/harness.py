@@ -55,10 +55,11 @@ class Harness:
     def __init__(self, phone, backend, worker):
         self.phone, self.backend, self._worker = phone, backend, worker
 
-    def run(self, model, runs, **options):
+    def run(self, model, runs, *, xnnpack=False, **options):
+        """The CPU's answers are those of TFLite's own kernels, or else XNNPACK's."""
         self.phone.clear()
         options = {"runtimes": self.backend, **options}
-        request = (model, [[each.tobytes() for each in inputs] for inputs in runs], options)
+        request = (model, [[each.tobytes() for each in inputs] for inputs in runs], options, xnnpack)
         pickle.dump(request, self._worker.stdin, protocol=4)
         self._worker.stdin.flush()
         reply = pickle.load(self._worker.stdout)

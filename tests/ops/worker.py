@@ -13,11 +13,11 @@ import sys
 import numpy as np
 
 
-def run(model, runs, delegates):
+def run(model, runs, delegates, resolver="BUILTIN_WITHOUT_DEFAULT_DELEGATES"):
     interpreter = tflite.Interpreter(
         model_content=model,
         experimental_delegates=delegates,
-        experimental_op_resolver_type=tflite.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_op_resolver_type=tflite.OpResolverType[resolver],
     )
     interpreter.allocate_tensors()
     answers = []
@@ -32,8 +32,8 @@ def run(model, runs, delegates):
     return answers
 
 
-def serve(model, runs, options):
-    expected = run(model, runs, [])
+def serve(model, runs, options, xnnpack):
+    expected = run(model, runs, [], "AUTO") if xnnpack else run(model, runs, [])
     delegate = tflite.load_delegate(sys.argv[2], options)
     actual = run(model, runs, [delegate])
     return expected, actual, json.loads(report(delegate._get_native_delegate_pointer()))

@@ -87,7 +87,7 @@ void LowerRmsNorm(Builder& b) {
   const auto& p = b.params<CompositeParams>();
   const std::optional<double> epsilon = FlexNumber({p.attributes, p.attributes_size}, "epsilon");
   if (!epsilon) return b.Refuse(why::kParameter, "it has no attribute epsilon");
-  const Value x = Reshape(b.input(0), Compact(b.input(0).shape()));
+  const Value x = Compacted(b.input(0));
   if (b.input_count() != 2 || b.output_count() != 1 || b.input(1).size() != x.dim(-1)) {
     return b.Refuse(why::kShape, "it needs one scale for each of ", x.dim(-1), " channels");
   }

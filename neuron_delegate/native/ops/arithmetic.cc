@@ -36,7 +36,7 @@ Value Number(Value like, float number) {
 
 Value Map(const Op& op, Value x, Values parameters, std::optional<Format> format) {
   Builder& b = x.builder();
-  const Value held = Reshape(x, Compact(x.shape()));
+  const Value held = Compacted(x);
   parameters.insert(parameters.begin(), held);
   return Reshape(b.Apply(op, parameters, held.shape(), format), x.shape());
 }
@@ -75,9 +75,13 @@ Value Combine(const Op& op, Value x, Value y, std::optional<Format> format, Acti
   }
   Broadcast both(x, y);
   const bool fuses = &op == &op::kAdd || &op == &op::kSub || &op == &op::kMul || &op == &op::kDiv;
-  const Values inputs =
-      fuses ? Values{both.x, both.y, Fused(b, activation)} : Values{both.x, both.y};
-  return Reshape(b.Apply(op, inputs, std::move(both.shape), format), std::move(both.full_shape));
+  const Value result = b.Temporary(format.value_or(x.format()), std::move(both.shape));
+  if (fuses) {
+    b.Emit(op, {both.x, both.y, Fused(b, activation)}, {result});
+  } else {
+    b.Emit(op, {both.x, both.y}, {result});
+  }
+  return Reshape(result, std::move(both.full_shape));
 }
 
 Value operator+(Value x, Value y) { return Combine(op::kAdd, x, y); }
@@ -162,7 +166,7 @@ Value Convert(Value x, Format format, Activation activation) {
   if (format == kFloat32) return Real(x);
   if (!x.is(kQ8) || !(Bit(format.type) & kQ8)) return Map(op::kQuantize, x, {}, format);
   if (!b.Has(extension::kRequantize, x)) return Map(op::kQuantize, Real(x), {}, format);
-  const Value held = Reshape(x, Compact(x.shape()));
+  const Value held = Compacted(x);
   return Reshape(b.Apply(extension::kRequantize, {held}, held.shape(), format), x.shape());
 }
 

@@ -256,7 +256,7 @@ uint32_t Builder::Use(Value value) {
   return slot->index;
 }
 
-void Builder::Append(const char* name, Code code, const Values& inputs, const Values& outputs) {
+void Builder::Append(const char* name, Code code, ValueList inputs, ValueList outputs) {
   if (Avoided(name)) Refuse(why::kRuntime, "the runtime refuses ", name, " with these operands");
   Operation operation{code, {}, {}, node_.index, name};
   operation.inputs.reserve(inputs.size());
@@ -265,7 +265,7 @@ void Builder::Append(const char* name, Code code, const Values& inputs, const Va
   graph_.operations.push_back(std::move(operation));
 }
 
-void Builder::Emit(const Op& op, const Values& inputs, const Values& outputs) {
+void Builder::Emit(const Op& op, ValueList inputs, ValueList outputs) {
   const Types offered = OfferedTypes(capabilities(), op);
   if (!inputs[0].is(offered)) {
     const std::string api =
@@ -276,7 +276,7 @@ void Builder::Emit(const Op& op, const Values& inputs, const Values& outputs) {
   Append(op.name, op.code, inputs, outputs);
 }
 
-void Builder::Emit(const Extension& extension, Values inputs, const Values& outputs) {
+void Builder::Emit(const Extension& extension, Values inputs, ValueList outputs) {
   if (!Has(extension, inputs[0])) {
     Refuse(why::kOp, "the device has no ", extension.name, " for ", TypeName(inputs[0].type()));
   }
@@ -305,8 +305,7 @@ void Builder::Emit(const Extension& extension, Values inputs, const Values& outp
   Append(extension.name, extension.code, inputs, outputs);
 }
 
-Value Builder::Apply(const Op& op, const Values& inputs, Shape shape,
-                     std::optional<Format> format) {
+Value Builder::Apply(const Op& op, ValueList inputs, Shape shape, std::optional<Format> format) {
   const Value output = Temporary(format.value_or(inputs[0].format()), std::move(shape));
   Emit(op, inputs, {output});
   return output;

@@ -69,6 +69,10 @@ class Builder {
   }
   std::string_view custom_options() const;
 
+  // Refuses the node unless it has exactly these tensors. TFLite has checked a built-in's, but a
+  // custom op may have no kernel.
+  bool RequireRanks(const Ints& inputs, const Ints& outputs);
+
   int input_count() const { return node_.node->inputs->size; }
   int output_count() const { return node_.node->outputs->size; }
   bool has_input(int i) const { return i < input_count() && node_.node->inputs->data[i] >= 0; }
@@ -127,11 +131,11 @@ class Builder {
   Value View(Value value, Shape shape);
 
   // Outputs come from Temporary().
-  void Emit(const Op& op, const Values& inputs, const Values& outputs);
-  void Emit(const Extension& extension, Values inputs, const Values& outputs);
+  void Emit(const Op& op, ValueList inputs, ValueList outputs);
+  void Emit(const Extension& extension, Values inputs, ValueList outputs);
 
   // Emits an operation with one output, by default in the format of the first input.
-  Value Apply(const Op& op, const Values& inputs, Shape shape, std::optional<Format> format = {});
+  Value Apply(const Op& op, ValueList inputs, Shape shape, std::optional<Format> format = {});
   Value Apply(const Extension& extension, const Values& inputs, Shape shape, Format format);
 
  private:
@@ -145,7 +149,7 @@ class Builder {
   void* AllocateBytes(size_t bytes);
   Value Resolve(Value value);
   uint32_t Use(Value value);
-  void Append(const char* name, Code code, const Values& inputs, const Values& outputs);
+  void Append(const char* name, Code code, ValueList inputs, ValueList outputs);
 
   std::shared_ptr<Subgraph> subgraph_;
   Target& target_;

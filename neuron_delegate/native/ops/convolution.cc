@@ -53,14 +53,12 @@ void CheckUint8Scales(const Layer& layer) {
 }
 
 // The inputs that every convolution starts with, and then its own.
-Values ConvInputs(const Layer& layer, const Window& window, const Values& rest) {
+Values ConvInputs(const Layer& layer, const Window& window, ValueList rest) {
   Builder& b = layer.x.builder();
-  Values inputs = {layer.x,
-                   layer.weights,
-                   layer.bias,
-                   b.Int(window.padding),
-                   b.Int(window.stride_w),
-                   b.Int(window.stride_h)};
+  const auto [padding, stride_w, stride_h] = window;
+  Values inputs;
+  inputs.reserve(6 + rest.size());
+  inputs = {layer.x, layer.weights, layer.bias, b.Int(padding), b.Int(stride_w), b.Int(stride_h)};
   inputs.insert(inputs.end(), rest.begin(), rest.end());
   return inputs;
 }
@@ -110,45 +108,8 @@ Value Batched(Value x, Shape result) {
   return Reshape(x, {batches, x.dim(-2), x.dim(-1)});
 }
 
-}  // namespace
-
-Value Linear(Value x, Value weights, Value bias) {
-  return Dense({x, weights, BiasFor(x, weights, weights.dim(0), bias)}, kNone, kFloat32);
-}
-
-void LowerConv(Builder& b) {
-  const auto& p = b.params<ConvParams>();
-  const Layer layer = ReadLayer(b, 0, 2, 0);
-  CheckUint8Scales(layer);
-  const Value activation = Fused(b, p.activation), nchw = b.Bool(false);
-  const int groups = layer.x.dim(3) / layer.weights.dim(3);
-  if (groups > 1 && (p.dilation_w != 1 || p.dilation_h != 1)) {
-    b.Refuse(why::kParameter, "it has ", groups, " groups and dilation ", p.dilation_h, "x",
-             p.dilation_w);
-  }
-  const Values rest = groups > 1
-                          ? Values{b.Int(groups), activation, nchw}
-                          : Values{activation, nchw, b.Int(p.dilation_w), b.Int(p.dilation_h)};
-  b.Return(b.Apply(groups > 1 ? op::kGroupedConv : op::kConv, ConvInputs(layer, p.window, rest),
-                   b.output_shape(), b.output_format()));
-}
-
-void LowerDepthwiseConv(Builder& b) {
-  const auto& p = b.params<DepthwiseParams>();
-  const Layer layer = ReadLayer(b, 0, 2, 3);
-  CheckUint8Scales(layer);
-  const int multiplier = layer.weights.dim(3) / layer.x.dim(3);  // TFLite ignores the stated one.
-  const Values rest = {b.Int(multiplier), Fused(b, p.activation), b.Bool(false),
-                       b.Int(p.dilation_w), b.Int(p.dilation_h)};
-  b.Return(b.Apply(op::kDepthwiseConv, ConvInputs(layer, p.window, rest), b.output_shape(),
-                   b.output_format()));
-}
-
-void LowerTransposeConv(Builder& b) {
-  const Window window = b.params<Window>();
-  const Activation activation =
-      b.version() >= 4 ? b.params<TransposeConvParams>().activation : kNone;
-  Layer layer = ReadLayer(b, 2, 3, 0);
+void ReturnTransposeConv(Layer layer, const Window& window, Activation activation) {
+  Builder& b = layer.x.builder();
   const Shape shape = b.output_shape();
   for (const int axis : {1, 2}) {
     const int stride = axis == 1 ? window.stride_h : window.stride_w;
@@ -171,6 +132,65 @@ void LowerTransposeConv(Builder& b) {
   Values inputs = ConvInputs(layer, window, {Fused(b, activation), b.Bool(false)});
   inputs.insert(inputs.begin() + 3, b.Vector(shape));
   b.Return(b.Apply(op::kTransposeConv, inputs, shape, b.output_format()));
+}
+
+}  // namespace
+
+Value Linear(Value x, Value weights, Value bias) {
+  return Dense({x, weights, BiasFor(x, weights, weights.dim(0), bias)}, kNone, kFloat32);
+}
+
+void LowerConv(Builder& b) {
+  const auto& p = b.params<ConvParams>();
+  const Layer layer = ReadLayer(b, 0, 2, 0);
+  CheckUint8Scales(layer);
+  const Value activation = Fused(b, p.activation), nchw = b.Bool(false);
+  const int groups = layer.x.dim(3) / layer.weights.dim(3);
+  if (groups > 1 && (p.dilation_w != 1 || p.dilation_h != 1)) {
+    b.Refuse(why::kParameter, "it has ", groups, " groups and dilation ", p.dilation_h, "x",
+             p.dilation_w);
+  }
+  const Values inputs =
+      groups > 1 ? ConvInputs(layer, p.window, {b.Int(groups), activation, nchw})
+                 : ConvInputs(layer, p.window,
+                              {activation, nchw, b.Int(p.dilation_w), b.Int(p.dilation_h)});
+  b.Return(b.Apply(groups > 1 ? op::kGroupedConv : op::kConv, inputs, b.output_shape(),
+                   b.output_format()));
+}
+
+void LowerDepthwiseConv(Builder& b) {
+  const auto& p = b.params<DepthwiseParams>();
+  const Layer layer = ReadLayer(b, 0, 2, 3);
+  CheckUint8Scales(layer);
+  const int multiplier = layer.weights.dim(3) / layer.x.dim(3);  // TFLite ignores the stated one.
+  const Values inputs = ConvInputs(layer, p.window,
+                                   {b.Int(multiplier), Fused(b, p.activation), b.Bool(false),
+                                    b.Int(p.dilation_w), b.Int(p.dilation_h)});
+  b.Return(b.Apply(op::kDepthwiseConv, inputs, b.output_shape(), b.output_format()));
+}
+
+void LowerTransposeConv(Builder& b) {
+  const Activation activation =
+      b.version() >= 4 ? b.params<TransposeConvParams>().activation : kNone;
+  ReturnTransposeConv(ReadLayer(b, 2, 3, 0), b.params<Window>(), activation);
+}
+
+// MediaPipe's custom op. Its options are the bare bytes of a Window.
+void LowerTransposeConvWithBias(Builder& b) {
+  if (!b.RequireRanks({4, 4, 1}, {4})) return;
+  Window window{};
+  b.custom_options().copy(reinterpret_cast<char*>(&window), sizeof window);
+  const auto [padding, stride_w, stride_h] = window;
+  if ((padding != kSame && padding != kValid) || stride_w < 1 || stride_h < 1) {
+    return b.Refuse(why::kParameter, "padding is ", padding, " and the strides are ", stride_h, "x",
+                    stride_w);
+  }
+  const Shape x = b.input(0).shape(), weights = b.input(1).shape(), output = b.output_shape();
+  if (output[0] != x[0] || weights[3] != x[3] || output[3] != weights[0] ||
+      b.input(2).size() != weights[0]) {
+    return b.Refuse(why::kShape, "its tensors disagree on the batch or the channels");
+  }
+  ReturnTransposeConv(ReadLayer(b, 0, 2, 0), window, kNone);
 }
 
 void LowerFullyConnected(Builder& b) {

@@ -7,6 +7,7 @@
 namespace neuron_delegate::ops {
 
 void LowerDetection(Builder& b) {
+  if (!b.RequireRanks({3, 3, 2}, {3, 2, 2, 1})) return;
   const auto option = [&b](const char* key, std::optional<double> otherwise = {}) {
     const std::optional<double> value = FlexNumber(b.custom_options(), key);
     if (!value && !otherwise) b.Refuse(why::kParameter, "it has no option ", key);

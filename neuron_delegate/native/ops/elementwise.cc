@@ -71,7 +71,7 @@ void LowerSquaredDifference(Builder& b) {
 }
 
 void LowerRsqrt(Builder& b) {
-  const Value x = Reshape(b.input(0), Compact(b.output_shape()));
+  const Value x = Compacted(b.input(0));
   if (b.Has(op::kRsqrt, x) || !b.Has(extension::kRsqrt, x)) return LowerUnary(b);
   b.Return(b.Apply(extension::kRsqrt, {x}, x.shape(), b.output_format()));
 }

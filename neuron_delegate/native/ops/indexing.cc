@@ -127,9 +127,8 @@ void LowerGatherNd(Builder& b) {
 void LowerEmbeddingLookup(Builder& b) {
   Value table = b.weights(1);
   if (b.output_format() != kFloat32) return b.Return(Gather(b.input(1), 0, b.input(0)));
-  // TFLite reads quantized rows as int8 and ignores their zero point.
-  if (table.is(kU8) || table.format().zero_point != 0) {
-    b.Refuse(why::kQuantization, "the table is not symmetric int8");
+  if (const int zero = table.format().zero_point; zero != 0) {  // Older TFLite ignores it.
+    b.Refuse(why::kQuantization, "the table's zero point is ", zero);
   }
   if (table.operand().channel_scales != nullptr) table = Real(table);
   b.Return(Real(Gather(table, 0, b.input(0))));

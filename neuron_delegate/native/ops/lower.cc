@@ -17,7 +17,7 @@ std::string OpName(const TfLiteRegistration& registration) {
 
 struct Lowerer::State {
   Lowering Lower(const std::vector<int>& indices, const std::vector<int>* outputs) {
-    if (!subgraph) subgraph = std::make_shared<ops::Subgraph>(nodes);
+    if (!subgraph) subgraph = std::make_shared<ops::Subgraph>(nodes, fixed);
     Lowering result;
     ops::Builder builder(subgraph, target);
     for (const int index : indices) {
@@ -36,12 +36,14 @@ struct Lowerer::State {
   }
 
   ops::NodeList nodes;
+  size_t fixed;
   ops::Target target;
   std::shared_ptr<ops::Subgraph> subgraph;  // Graphs share it, for the constants that it owns.
 };
 
-Lowerer::Lowerer(TfLiteContext* context, Capabilities capabilities)
-    : state_(new State{ops::NodeList(context), {std::move(capabilities), {}, {}}, nullptr}) {}
+Lowerer::Lowerer(TfLiteContext* context, Capabilities capabilities, size_t fixed)
+    : state_(new State{ops::NodeList(context), fixed, {std::move(capabilities), {}, {}}, nullptr}) {
+}
 
 Lowerer::~Lowerer() = default;
 

@@ -35,13 +35,13 @@ struct Lowering {
 // "CONV_2D", or a custom op's own name.
 std::string OpName(const TfLiteRegistration& registration);
 
-// TFLite must have prepared the nodes, so that shapes are propagated. It stops preparing at the
-// first dynamic tensor, so every node from there on is refused.
 class Lowerer {
  public:
   // Call this inside TfLiteDelegate::Prepare, before replacing any node. The other methods can be
   // called at any later time, also from a kernel's Prepare.
-  Lowerer(TfLiteContext* context, Capabilities capabilities);
+  // The first `fixed` nodes of the plan must have been prepared, and have outputs of fixed shapes.
+  // The rest are refused.
+  Lowerer(TfLiteContext* context, Capabilities capabilities, size_t fixed = SIZE_MAX);
   ~Lowerer();
 
   // Lowers every node that can be, into one graph that is valid for the runtime's support query

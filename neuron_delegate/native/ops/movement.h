@@ -12,6 +12,8 @@ namespace neuron_delegate::ops {
 
 inline Value Reshape(Value x, Shape shape) { return x.builder().View(x, std::move(shape)); }
 
+inline Value Compacted(Value x) { return x.rank() > kMaxRank ? Reshape(x, Compact(x.shape())) : x; }
+
 // `shape`, with another size along one axis.
 Shape Resized(Shape shape, int axis, int size);
 

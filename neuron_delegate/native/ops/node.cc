@@ -124,6 +124,7 @@ void Builder::Check() {
   for (int i = 0; i < output_count(); ++i) check_size(output_tensor(i), "output", i);
   if (row_->lower == nullptr) return Refuse(why::kDynamic, "its inputs are not constant");
   if (!computes) Refuse(why::kParameter, "every input is constant");
+  if (!has_input(row_->data)) return Refuse(why::kParameter, "input ", row_->data, " is absent");
   const TfLiteTensor& data = input_tensor(row_->data);
   if (const auto type = TypeOf(data); !type || !(Bit(*type) & row_->types)) {
     Refuse(why::kType, "input ", row_->data, " is ", TensorTypeName(data));
@@ -135,6 +136,18 @@ const Op& Builder::op() const { return *row_->op; }
 std::string_view Builder::custom_options() const {
   return {static_cast<const char*>(node_.node->custom_initial_data),
           static_cast<size_t>(node_.node->custom_initial_data_size)};
+}
+
+bool Builder::RequireRanks(const Ints& inputs, const Ints& outputs) {
+  Ints found_inputs, found_outputs;
+  for (int i = 0; i < input_count(); ++i) {
+    found_inputs.push_back(has_input(i) ? input_tensor(i).dims->size : -1);
+  }
+  for (int i = 0; i < output_count(); ++i) found_outputs.push_back(output_tensor(i).dims->size);
+  if (found_inputs == inputs && found_outputs == outputs) return true;
+  Refuse(why::kShape, "its inputs have ranks ", Join(found_inputs, ", "), " and its outputs ",
+         Join(found_outputs, ", "));
+  return false;
 }
 
 const TfLiteTensor& Builder::input_tensor(int i) const {
@@ -278,7 +291,7 @@ void Builder::Bind(Value value, int tensor, Format format) {
            Count(value.shape()));
   }
   if (refusal_) return;
-  value = Resolve(View(value, shape));
+  value = Resolve(value.shape() == shape ? value : View(value, shape));
   // Each tensor needs an operand of its own, which an operation writes.
   if (value.constant() || value.slot_->tensor >= 0) {
     value = value.is(kB8) ? Apply(op::kLogicalAnd, {value, value}, shape)

@@ -57,7 +57,7 @@ void LowerArgExtremum(Builder& b) {
 
 // In a tie the runtimes put the higher index first and TFLite the lower, so search from the end.
 void LowerTopK(Builder& b) {
-  const Value x = Reshape(b.input(0), Compact(b.input(0).shape()));
+  const Value x = Compacted(b.input(0));
   const Shape shape = Compact(b.output_shape());
   const Value values = b.Temporary(x.format(), shape), from_end = b.Temporary(kInt32, shape);
   b.Emit(op::kTopK, {Reverse(x, -1), b.Int(shape.back())}, {values, from_end});

@@ -27,11 +27,13 @@ Node NodeList::operator[](int index) const {
   return {index, node, registration};
 }
 
-Subgraph::Subgraph(const NodeList& nodes) : nodes_(nodes), facts_(nodes.context()->tensors_size) {
+Subgraph::Subgraph(const NodeList& nodes, size_t fixed)
+    : nodes_(nodes), facts_(nodes.context()->tensors_size) {
   for (int i = 0; i < tensor_count(); ++i) {
     if (tensor(i).allocation_type == kTfLiteMmapRo) facts_[i].data = tensor(i).data.raw;
   }
   for (const int index : nodes.plan()) {
+    if (fixed < nodes.plan().size() && index == nodes.plan()[fixed]) first_dynamic_ = index;
     const Node node = nodes[index];
     const TfLiteIntArray& outputs = *node.node->outputs;
     for (int i = 0; i < outputs.size && first_dynamic_ < 0; ++i) {
@@ -79,8 +81,8 @@ void Subgraph::Fold(const Node& at) {
   }
   const int temporaries = node.temporaries ? node.temporaries->size : 0;
   for (int i = 0; i < temporaries; ++i) {
-    // A kernel would remember having filled a persistent one.
-    if (tensor(node.temporaries->data[i]).allocation_type != kTfLiteArenaRw) return;
+    // Its kernel would remember having filled such a one.
+    if (tensor(node.temporaries->data[i]).allocation_type == kTfLiteArenaRwPersistent) return;
   }
 
   TfLiteContext* context = nodes_.context();
@@ -94,7 +96,8 @@ void Subgraph::Fold(const Node& at) {
     if (index >= 0 && constant(index)) lend(index, constant(index));
   }
   for (int i = 0; i < temporaries; ++i) {
-    lend(node.temporaries->data[i], Allocate(tensor(node.temporaries->data[i]).bytes));
+    const int index = node.temporaries->data[i];
+    if (tensor(index).allocation_type == kTfLiteArenaRw) lend(index, Allocate(tensor(index).bytes));
   }
   for (int i = 0; i < node.outputs->size; ++i) {
     const TfLiteTensor& output = tensor(node.outputs->data[i]);

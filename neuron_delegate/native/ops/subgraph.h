@@ -35,7 +35,7 @@ class NodeList {
 // A snapshot for the tensors' present shapes. It owns every constant that it works out.
 class Subgraph {
  public:
-  explicit Subgraph(const NodeList& nodes);
+  Subgraph(const NodeList& nodes, size_t fixed);
 
   const NodeList& nodes() const { return nodes_; }
   const TfLiteTensor& tensor(int index) const { return nodes_.context()->tensors[index]; }

@@ -16,14 +16,14 @@ constexpr Row Folded(const char* name) { return Row(name, 0, 0, nullptr); }
 // clang-format off
 constexpr Row kRows[] = {
     // elementwise.cc
-    Row("ABS", 5, kNumeric, LowerUnary).As(op::kAbs),
+    Row("ABS", 5, kF32 | kS8 | kI32, LowerUnary).As(op::kAbs),
     Row("ADD", 6, kNumeric, LowerArithmetic).As(op::kAdd),
     Row("ADD_N", 1, kF32 | kI32, LowerAddN),
     Row("CEIL", 1, kF32, LowerCeil),
     Row("COS", 2, kF32, LowerCos).Note("NNAPI only."),
     Row("DIV", 2, kNumeric, LowerArithmetic).As(op::kDiv),
     Row("EQUAL", 5, kAny, LowerBinary).As(op::kEqual),
-    Row("EXP", 2, kReal, LowerUnary).As(op::kExp),
+    Row("EXP", 2, kF32 | kS8, LowerUnary).As(op::kExp),
     Row("FLOOR", 1, kF32, LowerUnary).As(op::kFloor),
     Row("FLOOR_DIV", 3, kI32, LowerBinary).As(op::kDiv),
     Row("FLOOR_MOD", 2, kI32, LowerFloorMod),
@@ -77,6 +77,8 @@ constexpr Row kRows[] = {
     Row("FULLY_CONNECTED", 14, kReal, LowerFullyConnected)
         .Note("On an MDLA, not straight after a channel CONCATENATION."),
     Row("TRANSPOSE_CONV", 5, kReal, LowerTransposeConv).Data(2).Constant(0),
+    Row("Convolution2DTransposeBias", 1, kF32, LowerTransposeConvWithBias).Custom()
+        .Note("MediaPipe's custom op."),
 
     // spatial.cc
     Row("AVERAGE_POOL_2D", 3, kReal, LowerPool).As(op::kAveragePool),

@@ -62,7 +62,7 @@ LowerFunction LowerElu, LowerGelu, LowerHardSwish, LowerL2Normalization, LowerLe
     LowerRelu6, LowerRmsNorm, LowerSoftmax, LowerTanh;
 // convolution.cc
 LowerFunction LowerBatchMatMul, LowerConv, LowerDepthwiseConv, LowerFullyConnected,
-    LowerTransposeConv;
+    LowerTransposeConv, LowerTransposeConvWithBias;
 // spatial.cc
 LowerFunction LowerBatchToSpace, LowerBlocks, LowerPool, LowerResize, LowerSpaceToBatch;
 // reduction.cc

@@ -86,6 +86,23 @@ class Value {
 
 using Values = std::vector<Value>;
 
+// A parameter that takes Values or a braced list, without allocating.
+class ValueList {
+ public:
+  ValueList(const Values& values) : begin_(values.data()), size_(values.size()) {}
+  ValueList(const std::initializer_list<Value>& values)
+      : begin_(std::data(values)), size_(values.size()) {}
+
+  const Value* begin() const { return begin_; }
+  const Value* end() const { return begin_ + size_; }
+  size_t size() const { return size_; }
+  Value operator[](size_t i) const { return begin_[i]; }
+
+ private:
+  const Value* begin_;
+  size_t size_;
+};
+
 }  // namespace neuron_delegate::ops
 
 #endif  // NEURON_DELEGATE_NATIVE_OPS_VALUE_H_
