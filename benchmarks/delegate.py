@@ -47,6 +47,10 @@ def install_null_vendor(library: Path, folder: Path) -> dict[str, str]:
     return {**os.environ, "LD_LIBRARY_PATH": str(folder)}
 
 
+class NotTimedError(Exception):
+    """The model does not load, or does not run, with one of the delegates."""
+
+
 @dataclass(frozen=True)
 class Result:
     nodes_on_cpu: int
@@ -68,20 +72,17 @@ class Timer:
         self._env = install_null_vendor(vendor, folder)
         self._folder, self._rounds = folder, rounds
 
-    def _race(self, model: Path, *contenders: str) -> list[Result] | None:
+    def _race(self, model: Path, *contenders: str) -> list[Result]:
         command: list[str | Path] = [*self._command, model, str(self._rounds), *contenders]
         done = subprocess.run(command, env=self._env, capture_output=True, text=True, timeout=600)
         if done.returncode:
-            raise RuntimeError(f"{model.name}: status {done.returncode}\n{done.stderr[-2000:]}")
-        results = json.loads(done.stdout)
-        return results and [Result(**each) for each in results]
+            raise NotTimedError(
+                f"{model.stem}: status {done.returncode}: {done.stderr.splitlines()[-1:]}"
+            )
+        return [Result(**each) for each in json.loads(done.stdout)]
 
-    def compare(self, model: Path) -> dict[str, Any] | None:
-        """None if TFLite cannot load the model with one of the delegates."""
-        results = self._race(model, PEER, COPYING, DIRECT)
-        if not results:
-            return None
-        peer, copying, direct = results
+    def compare(self, model: Path) -> dict[str, Any]:
+        peer, copying, direct = self._race(model, PEER, COPYING, DIRECT)
         return {
             "model": model.stem,
             "nodes_on_cpu": copying.nodes_on_cpu,
@@ -95,7 +96,7 @@ class Timer:
             "prepare_ratio": _ratio(copying.prepare_s, peer.prepare_s),
         }
 
-    def io_size(self, io_bytes: int) -> dict[str, Any] | None:
+    def io_size(self, io_bytes: int) -> dict[str, Any]:
         builder = ModelBuilder()
         x, y = (builder.tensor((1, io_bytes // 8)) for _ in range(2))
         builder.op("RELU", [x], [y])
@@ -114,7 +115,6 @@ class Timer:
             builder.op("FULLY_CONNECTED", inputs, [last], options("FullyConnected"))
         model = self._write(f"{nodes} nodes", builder.finish([first], [last]))
         results = self._race(model, PEER, COPYING, f"{COPYING};cache_dir={self._folder}")
-        assert results
         peer, ours, cached = (median(each.prepare_s) * 1e3 for each in results)
         return {
             "nodes": nodes,
@@ -133,11 +133,15 @@ class Timer:
 def measure(models: Sequence[Path], rounds: int, *, large: bool) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         timer = Timer(Path(folder), rounds)
-        compared = {path.stem: timer.compare(path) for path in tqdm(models, disable=None)}
+        rows, not_timed = [], []
+        for path in tqdm(models, disable=None):
+            try:
+                rows.append(timer.compare(path))
+            except NotTimedError as error:
+                not_timed.append(str(error))
         io_sizes = [timer.io_size(size) for size in IO_BYTES]
         sizes = [(1, 4), (100, 100), *([(500, 122), (5000, 122)] if large else [])]
         model_sizes = [timer.model_size(*size) for size in sizes]
-    rows = [row for row in compared.values() if row]
     summary: dict[str, Any] = {
         key: sum(row[key] for row in rows)
         for key in ("nodes_on_cpu", "peer_nodes_on_cpu", "partitions", "peer_partitions")
@@ -147,7 +151,7 @@ def measure(models: Sequence[Path], rounds: int, *, large: bool) -> dict[str, An
         summary[key] = geometric_mean(ratios) if ratios else None
     return summary | {
         "models": rows,
-        "not_loaded": [name for name, row in compared.items() if not row],
+        "not_timed": not_timed,
         "io_sizes": io_sizes,
         "model_sizes": model_sizes,
     }
@@ -162,7 +166,7 @@ def _text(result: dict[str, Any]) -> str:
         for rows in (result["models"] + result["io_sizes"], result["model_sizes"])
     ]
     totals = (f"{key}: {shown(v)}" for key, v in result.items() if not isinstance(v, list))
-    return "\n\n".join([*parts, "\n".join([f"not_loaded: {result['not_loaded']}", *totals])])
+    return "\n\n".join([*parts, "\n".join([*result["not_timed"], *totals])])
 
 
 def main() -> int:

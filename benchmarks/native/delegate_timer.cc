@@ -62,8 +62,6 @@ class Contender {
     Prepare({&census_.delegate});
   }
 
-  bool loads() const { return interpreter_ != nullptr; }
-
   void TimePrepare() {
     interpreter_.reset();
     delegate_.reset();
@@ -104,6 +102,8 @@ class Contender {
       delegates.insert(delegates.begin(), delegate_.get());
     }
     interpreter_ = tflite_.Interpreter(model_, delegates, peer_);
+    Require(interpreter_ != nullptr,
+            peer_ ? "loading with Google's delegate" : "loading with ours");
   }
 
   using Create = decltype(tflite_plugin_create_delegate);
@@ -123,17 +123,15 @@ class Contender {
   std::vector<double> prepare_, invoke_;
 };
 
-// Null if some contender cannot load the model.
 Json Race(int argc, char** argv) {
   const TfLiteApi tflite{Library(argv[1])};
   const Library ours(argv[2]);
   const auto model = tflite.LoadModel(argv[3]);
-  if (!model) return {};
+  Require(model != nullptr, "reading the model");
   const int rounds = std::atoi(argv[4]);
   std::vector<std::unique_ptr<Contender>> contenders;
   for (int i = 5; i < argc; ++i) {
     contenders.push_back(std::make_unique<Contender>(tflite, ours, model.get(), argv[i]));
-    if (!contenders.back()->loads()) return {};
   }
   for (const auto step : {&Contender::TimePrepare, &Contender::TimeInvoke}) {
     for (int round = 0; round < rounds; ++round) {

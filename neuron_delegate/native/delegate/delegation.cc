@@ -61,7 +61,7 @@ Status Delegation::Choose(bool again) {
 
 Status Delegation::TryRuntime(const Runtime& runtime, bool& takes_nothing) {
   NEURON_RETURN_IF_ERROR(runtime.status());
-  auto lowerer = std::make_unique<Lowerer>(context_, runtime.capabilities());
+  auto lowerer = std::make_unique<Lowerer>(context_, runtime.capabilities(), fixed_nodes_.size());
   Planner planner(*session_, runtime, nodes_, *lowerer, index_ == 0);
   std::vector<Partition> partitions;
   NEURON_RETURN_IF_ERROR(planner.Plan(partitions));

@@ -12,6 +12,9 @@ namespace {
 // tensor array beforehand, but offers no way to ask for that. So we add the tensors beforehand.
 constexpr int kSpareTensors = 16;
 
+// What LiteRT's kernels return in place of marking an output as dynamic.
+constexpr int kOutputShapeNotKnown = 9;
+
 thread_local Nodes* preparing = nullptr;
 
 }  // namespace
@@ -48,9 +51,10 @@ Status Nodes::Prepare(const std::vector<int>& nodes, size_t& fixed) {
       }
       Nodes* const outer = std::exchange(preparing, this);
       context()->AddTensors = TakeSpareTensors;
-      const TfLiteStatus status = registration->prepare(context(), node);
+      const int status = registration->prepare(context(), node);
       context()->AddTensors = add_tensors_;
       preparing = outer;
+      if (status == kOutputShapeNotKnown) return {};
       if (status != kTfLiteOk) {
         return Error("TFLite cannot prepare node ", index, " (", Op(index), ")");
       }

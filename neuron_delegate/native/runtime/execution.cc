@@ -21,9 +21,9 @@ Execution::Execution(const Model& model, std::vector<Region> regions, size_t inp
 
 Status Execution::Bind() {
   for (size_t port = 0; port < regions_.size(); ++port) NEURON_RETURN_IF_ERROR(Register(port));
-  if (api_.create_burst) {
-    NEURON_RETURN_IF_ERROR(Make(burst_, api_.free_burst, api_.create_burst, model_.compilation()));
-  }
+  // A burst only saves time, so a driver that gives none can do without.
+  if (api_.create_burst)
+    (void)Make(burst_, api_.free_burst, api_.create_burst, model_.compilation());
   return CreateExecution();
 }
 
