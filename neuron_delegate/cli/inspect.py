@@ -9,6 +9,7 @@ from neuron_delegate.cli import arguments
 from neuron_delegate.cli.output import Output, table
 from neuron_delegate.errors import Error, InputError
 from neuron_delegate.measure.record import Measurement, Outcome
+from neuron_delegate.text import fold
 from neuron_delegate.toolchain.pins import DEFAULT_TENSORFLOW
 
 MODELLED = (
@@ -32,13 +33,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--soc", required=True, help="the chip to model, such as d1300")
     parser.add_argument(
         "--backend",
-        type=arguments.fold,
+        type=fold,
         choices=("neuron", "nnapi"),
         default="neuron",
         help="the runtime to try first (default: %(default)s)",
     )
     arguments.add_options(parser)
-    parser.add_argument("--tf", default=DEFAULT_TENSORFLOW, help="the TensorFlow pin to read it with")
+    parser.add_argument(
+        "--tf", default=DEFAULT_TENSORFLOW, help="the TensorFlow pin to read it with"
+    )
     parser.add_argument("--nodes", action="store_true", help="list every node, not only every op")
 
 

@@ -18,7 +18,9 @@ from neuron_delegate.text import version_numbers
 MAX_BYTES = 2 << 30  # A flatbuffer's own limit, and so that of every pinned runtime.
 DETECTION = "TFLite_Detection_PostProcess"
 _STOCK_CUSTOM_OPS = {DETECTION, "AudioSpectrogram", "Mfcc", "NumericVerify"}
-_BUILTINS = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
+_BUILTINS: dict[int, str] = {
+    code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()
+}
 _TYPE_NAMES = {
     code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()
 }

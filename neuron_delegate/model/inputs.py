@@ -46,8 +46,8 @@ def _texture(shape: tuple[int, ...], random: np.random.Generator) -> Array:
     if len(shape) != 4 or min(shape[1:3]) < 2 * _PATCH:
         return noise
     batch, height, width, channels = shape
-    patches = random.random((batch, height // _PATCH + 1, width // _PATCH + 1, channels))
-    patches = patches.astype(np.float32).repeat(_PATCH, 1).repeat(_PATCH, 2)
+    coarse = random.random((batch, height // _PATCH + 1, width // _PATCH + 1, channels))
+    patches = coarse.astype(np.float32).repeat(_PATCH, 1).repeat(_PATCH, 2)
     return 0.8 * patches[:, :height, :width] + 0.2 * noise
 
 

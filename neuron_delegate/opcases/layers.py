@@ -8,8 +8,22 @@ from flatbuffers import flexbuffers
 from neuron_delegate.model.builder import options
 from neuron_delegate.model.file import DETECTION
 from neuron_delegate.opcases.case import (
-    F32, HALF, HYBRID, REAL, S8, U8, Tensor, bias, constant, ints, out, row, state, weights, x,
-)  # fmt: skip
+    F32,
+    HALF,
+    HYBRID,
+    REAL,
+    S8,
+    U8,
+    Tensor,
+    bias,
+    constant,
+    ints,
+    out,
+    row,
+    state,
+    weights,
+    x,
+)
 
 SAME, VALID = 0, 1
 RELU, RELU1, RELU6, TANH = 1, 2, 3, 4
@@ -83,38 +97,48 @@ ROWS = [
     row("CONV_2D", WEIGHTED, [IMAGE, weights(5, 3, 2, 4), bias(5)], window("Conv2D"), SUMS),
     row("CONV_2D", S8 + HYBRID, [IMAGE, weights(5, 2, 3, 4, axis=0), bias(5)],
         window("Conv2D", VALID, (1, 3), fusedActivationFunction=RELU6), SUMS, label="per channel"),
-    row("CONV_2D", REAL, [IMAGE, weights(5, 3, 2, 4), bias(5)], dilated("Conv2D"), SUMS, label="dilated"),
+    row("CONV_2D", REAL, [IMAGE, weights(5, 3, 2, 4), bias(5)], dilated("Conv2D"), SUMS,
+        label="dilated"),
     row("CONV_2D", F32 + S8, [IMAGE, weights(6, 3, 2, 2, axis=0), bias(6)], window("Conv2D"), SUMS,
         label="grouped", since="2.14"),
     row("CONV_2D", F32, [IMAGE, x(5, 1, 2, 4), x(5)], window("Conv2D"), label="computed filter"),
-    row("DEPTHWISE_CONV_2D", REAL + HALF, [IMAGE, weights(1, 3, 2, 8), bias(8)], window("DepthwiseConv2D"), SUMS),
+    row("DEPTHWISE_CONV_2D", REAL + HALF, [IMAGE, weights(1, 3, 2, 8), bias(8)],
+        window("DepthwiseConv2D"), SUMS),
     row("DEPTHWISE_CONV_2D", S8 + HYBRID, [IMAGE, weights(1, 3, 2, 4, axis=3), bias(4)],
         window("DepthwiseConv2D"), SUMS, label="per channel"),
-    row("DEPTHWISE_CONV_2D", REAL, [IMAGE, weights(1, 3, 2, 4), bias(4)], dilated("DepthwiseConv2D"), SUMS, label="dilated"),
+    row("DEPTHWISE_CONV_2D", REAL, [IMAGE, weights(1, 3, 2, 4), bias(4)],
+        dilated("DepthwiseConv2D"), SUMS, label="dilated"),
     row("TRANSPOSE_CONV", REAL, [ints([2, 13, 9, 3]), weights(3, 3, 2, 4), IMAGE, bias(3)],
         window("TransposeConv"), SUMS),
     row("TRANSPOSE_CONV", F32 + S8, [ints([2, 15, 28, 3]), weights(3, 3, 4, 4, axis=0), IMAGE],
         window("TransposeConv", VALID, (2, 3)), SUMS, label="no bias"),
     row("TRANSPOSE_CONV", F32, [ints([2, 14, 9, 3]), weights(3, 3, 2, 4), IMAGE, bias(3)],
-        window("TransposeConv", fusedActivationFunction=RELU), label="relu", version=4, since="2.14"),
-    row("FULLY_CONNECTED", WEIGHTED, [x(3, 2, 4), weights(5, 8), bias(5)], fused("FullyConnected", RELU), SUMS),
+        window("TransposeConv", fusedActivationFunction=RELU), label="relu", version=4,
+        since="2.14"),
+    row("FULLY_CONNECTED", WEIGHTED, [x(3, 2, 4), weights(5, 8), bias(5)],
+        fused("FullyConnected", RELU), SUMS),
     row("FULLY_CONNECTED", REAL, [x(3, 2, 8), weights(5, 8), None],
         options("FullyConnected", keepNumDims=True), SUMS, label="no bias"),
-    row("FULLY_CONNECTED", S8, [x(3, 8), weights(5, 8, axis=0), bias(5)], options("FullyConnected"), SUMS,
-        label="per channel", since="2.14"),
-    row("BATCH_MATMUL", F32 + S8, [x(2, 3, 4, 5), x(2, 3, 5, 6)], options("BatchMatMul"), out(-30, 40)),
-    row("BATCH_MATMUL", F32, [x(2, 1, 5, 4), x(3, 6, 5)], options("BatchMatMul", adjX=True, adjY=True),
-        label="broadcast adjoints"),
-    row("BATCH_MATMUL", FLOATS + S8, [x(2, 4, 5), weights(5, 6)], options("BatchMatMul"), SUMS, label="weights"),
-    row("BATCH_MATMUL", F32, [x(2, 4, 5), weights(2, 5, 6)], options("BatchMatMul"), label="batched weights"),
+    row("FULLY_CONNECTED", S8, [x(3, 8), weights(5, 8, axis=0), bias(5)], options("FullyConnected"),
+        SUMS, label="per channel", since="2.14"),
+    row("BATCH_MATMUL", F32 + S8, [x(2, 3, 4, 5), x(2, 3, 5, 6)], options("BatchMatMul"),
+        out(-30, 40)),
+    row("BATCH_MATMUL", F32, [x(2, 1, 5, 4), x(3, 6, 5)],
+        options("BatchMatMul", adjX=True, adjY=True), label="broadcast adjoints"),
+    row("BATCH_MATMUL", FLOATS + S8, [x(2, 4, 5), weights(5, 6)], options("BatchMatMul"), SUMS,
+        label="weights"),
+    row("BATCH_MATMUL", F32, [x(2, 4, 5), weights(2, 5, 6)], options("BatchMatMul"),
+        label="batched weights"),
 
     *(row(op, types, [IMAGE], window("Pool2D", padding, filterHeight=3, filterWidth=2,
                                      fusedActivationFunction=activation), label=label)
       for op, types in (("AVERAGE_POOL_2D", REAL), ("MAX_POOL_2D", REAL), ("L2_POOL_2D", F32))
       for padding, activation, label in ((SAME, 0, "same"), (VALID, RELU1, "valid"))),
     *(row(op, REAL, [x(2, 3, 5, 2), ints([7, 4])], options(table, **flags), label=label)
-      for op, table in (("RESIZE_BILINEAR", "ResizeBilinear"), ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor"))
-      for flags, label in (({}, ""), ({"alignCorners": True}, "corners"), ({"halfPixelCenters": True}, "centers"))),
+      for op, table in (("RESIZE_BILINEAR", "ResizeBilinear"),
+                        ("RESIZE_NEAREST_NEIGHBOR", "ResizeNearestNeighbor"))
+      for flags, label in (({}, ""), ({"alignCorners": True}, "corners"),
+                           ({"halfPixelCenters": True}, "centers"))),
 
     row("RNN", FLOATS, [STEP, *rnn()], fused("RNN", RELU)),
     row("UNIDIRECTIONAL_SEQUENCE_RNN", FLOATS, [BY_BATCH, *rnn()], fused("SequenceRNN", TANH)),
@@ -122,7 +146,8 @@ ROWS = [
         fused("BidirectionalSequenceRNN", TANH, timeMajor=True), out(), out()),
     row("LSTM", FLOATS, [STEP, *lstm()], fused("LSTM", TANH)),
     row("LSTM", F32, [STEP, *lstm(full=True), *NORMS], fused("LSTM", TANH), label="normalized"),
-    row("UNIDIRECTIONAL_SEQUENCE_LSTM", FLOATS + HALF, [BY_BATCH, *lstm()], fused(SEQUENCE_LSTM, TANH)),
+    row("UNIDIRECTIONAL_SEQUENCE_LSTM", FLOATS + HALF, [BY_BATCH, *lstm()],
+        fused(SEQUENCE_LSTM, TANH)),
     row("UNIDIRECTIONAL_SEQUENCE_LSTM", F32, [BY_TIME, *lstm(full=True, coupled=True)],
         fused(SEQUENCE_LSTM, RELU, timeMajor=True, cellClip=0.6, projClip=0.7), label="coupled"),
     row("BIDIRECTIONAL_SEQUENCE_LSTM", F32, [BY_TIME, *two_lstms()],
@@ -133,7 +158,7 @@ ROWS = [
         fused("SVDF", RELU, rank=2)),
 
     *(row(DETECTION, [each], candidates(4, each), detection(), *FOUND) for each in F32 + U8),
-    row(DETECTION, F32, candidates(4, "float32"), detection(use_regular_nms=True, detections_per_class=2),
-        *FOUND, label="regular"),
+    row(DETECTION, F32, candidates(4, "float32"),
+        detection(use_regular_nms=True, detections_per_class=2), *FOUND, label="regular"),
     row(DETECTION, F32, candidates(3, "float32"), detection(), *FOUND, label="no background"),
 ]

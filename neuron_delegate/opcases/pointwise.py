@@ -2,8 +2,21 @@
 
 from neuron_delegate.model.builder import options
 from neuron_delegate.opcases.case import (
-    ANY, BOOL, F32, I32, NUMERIC, Q8, REAL, S8, U8, constant, ints, out, row, x,
-)  # fmt: skip
+    ANY,
+    BOOL,
+    F32,
+    I32,
+    NUMERIC,
+    Q8,
+    REAL,
+    S8,
+    U8,
+    constant,
+    ints,
+    out,
+    row,
+    x,
+)
 
 RELU, RELU1, RELU6 = 1, 2, 3
 IMAGE, DEEP = x(2, 3, 5, 4), x(2, 3, 2, 5, 4)
@@ -21,11 +34,13 @@ COMPARISONS = ("GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL")
 # fmt: off
 ROWS = [
     row("ADD", NUMERIC, PAIR, options("Add"), out(-5, 9)),
-    row("ADD", REAL, PAIR, options("Add", fusedActivationFunction=RELU6), out(-1, 7), label="relu6"),
+    row("ADD", REAL, PAIR, options("Add", fusedActivationFunction=RELU6), out(-1, 7),
+        label="relu6"),
     row("ADD", F32, [x(), constant()], options("Add"), label="scalars"),
     row("ADD", F32, [DEEP, x(2, 1, 1, 5, 1)], options("Add"), label="rank 5", since="2.14"),
     row("SUB", NUMERIC, PAIR, options("Sub"), out(-8, 6)),
-    row("SUB", REAL, [constant(), IMAGE], options("Sub", fusedActivationFunction=RELU1), label="relu1"),
+    row("SUB", REAL, [constant(), IMAGE], options("Sub", fusedActivationFunction=RELU1),
+        label="relu1"),
     row("MUL", NUMERIC, PAIR, options("Mul"), out(-15, 20)),
     row("MUL", Q8, PAIR, options("Mul"), out(-0.05, 0.1), label="fine output"),
     row("MUL", F32, [DEEP, DEEP], options("Mul", fusedActivationFunction=RELU), label="rank 5"),
@@ -57,7 +72,8 @@ ROWS = [
 
     *(row(op, ANY, [IMAGE, x(5, 1)], None, FLAG) for op in ("EQUAL", "NOT_EQUAL")),
     *(row(op, NUMERIC, PAIR, None, FLAG) for op in COMPARISONS),
-    *(row(op, F32, [TIES, x(values=5)], None, FLAG, label="ties") for op in ("EQUAL", *COMPARISONS)),
+    *(row(op, F32, [TIES, x(values=5)], None, FLAG, label="ties")
+      for op in ("EQUAL", *COMPARISONS)),
     *(row(op, BOOL, PAIR) for op in ("LOGICAL_AND", "LOGICAL_OR")),
     row("LOGICAL_NOT", BOOL, [DEEP]),
     row("SELECT", ANY, [MASK, IMAGE, IMAGE]),
@@ -85,7 +101,8 @@ ROWS = [
     row("LOG_SOFTMAX", REAL, [x(3, 7)], None, out(-255 / 16, 0), only="nnapi"),
     row("L2_NORMALIZATION", REAL, [IMAGE], options("L2Norm"), SIGNED_SHARE),
     row("LOCAL_RESPONSE_NORMALIZATION", F32, [x(1, 2, 3, 7)],
-        options("LocalResponseNormalization", radius=2, bias=1.5, alpha=0.3, beta=0.6), only="nnapi"),
+        options("LocalResponseNormalization", radius=2, bias=1.5, alpha=0.3, beta=0.6),
+        only="nnapi"),
 
     row("MEAN", REAL, [IMAGE, ints([1, 2])], KEEP),
     row("MEAN", Q8, [IMAGE, ints([1, 2])], DROP, out(-2, 3), label="rescaled"),
@@ -107,16 +124,19 @@ ROWS = [
     row("TOPK_V2", NUMERIC, [x(3, 9), ints(4)], None, out(), INDEX),
     row("TOPK_V2", F32, [TIES, ints(4)], None, out(), INDEX, label="ties"),
     row("CUMSUM", F32, [IMAGE, ints(2)], options("Cumsum")),
-    row("CUMSUM", F32, [DEEP, ints(-2)], options("Cumsum", exclusive=True, reverse=True), label="reverse"),
+    row("CUMSUM", F32, [DEEP, ints(-2)], options("Cumsum", exclusive=True, reverse=True),
+        label="reverse"),
 
     row("QUANTIZE", F32, [IMAGE], None, out(-2, 3, dtype="uint8"), label="to uint8"),
     row("QUANTIZE", F32, [DEEP], None, out(-2, 3, dtype="int8"), label="to int8"),
     row("QUANTIZE", Q8, [IMAGE], None, out(-2, 5, dtype="uint8"), label="to uint8"),
     row("QUANTIZE", Q8, [IMAGE], None, out(-3, 4, dtype="int8"), label="to int8"),
     row("QUANTIZE", F32, [IMAGE], None, out(-5, 5, dtype="int16"), label="to int16", only="neuron"),
-    row("QUANTIZE", ("int16",), [IMAGE], None, out(-2, 5, dtype="int8"), label="to int8", only="neuron"),
+    row("QUANTIZE", ("int16",), [IMAGE], None, out(-2, 5, dtype="int8"), label="to int8",
+        only="neuron"),
     row("DEQUANTIZE", Q8, [IMAGE], None, out(dtype="float32")),
-    *(row("CAST", ANY, [x(3, 5, span=(0, 9), plain=True)], None, out(dtype=to, plain=True), label=f"to {to}")
+    *(row("CAST", ANY, [x(3, 5, span=(0, 9), plain=True)], None, out(dtype=to, plain=True),
+          label=f"to {to}")
       for to in ANY),
     *(row("CAST", I32 + S8, [x(3, 5, span=(-90, 90), plain=True)], None, out(dtype=to, plain=True),
           label=f"wrapping to {to}") for to in Q8),

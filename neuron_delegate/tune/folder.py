@@ -44,7 +44,7 @@ def _take(folder: Path, identity: Identity) -> filelock.BaseFileLock:
 
 @contextmanager
 def own_folder(out: Path | None, model: str, identity: Identity) -> Iterator[Path]:
-    """Holds `out`, or else the first of MODEL-CHIP, MODEL-CHIP-2, ... that is this study's or is unused."""
+    """Holds `out`, or the first of MODEL-CHIP, MODEL-CHIP-2, ... that is ours or is unused."""
     chip = "virtual" if identity.virtual else identity.chip or "local"
     name = re.sub(r"[^\w.+-]+", "_", f"{model[:50]}-{chip}")
     for number in itertools.count(1):

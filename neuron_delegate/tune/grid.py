@@ -110,7 +110,7 @@ class Grid:
                 self.settled(near.reshape(-1, rows.shape[1])).reshape(near.shape) != rows[:, None]
             ).any(axis=2)
         ]
-        return near[self.allowed(near)]
+        return near.compress(self.allowed(near), axis=0)
 
     @cached_property
     def _conditions(self) -> list[_Lookups]:

@@ -48,7 +48,7 @@ class Encoding:
                 tables.append((cells, apart * differ.sum() / apart.sum(), weight * _ORDERED_SHARE))
                 self.effects.flat[cells] = _SLOPE * np.outer(place, place).ravel() / place.var()
                 self.mean[own] = _END_BONUS * (place.var() - place**2)
-        self.effects /= max(1, np.count_nonzero(shares))
+        self.effects /= max(1, int(np.count_nonzero(shares)))
         self.weights = np.array([weight for _, _, weight in tables])
         self._tables = [(cells, table) for cells, table, _ in tables]
 
@@ -163,7 +163,7 @@ def failure_risks(encoded: Floats, failed: Mask) -> Floats:
     """For each value, the chance that it alone makes a trial fail (a noisy OR, fitted by EM)."""
     uses, failures = encoded.sum(axis=0), encoded[failed]
     # One success clears a value; what no suspect explains is put down to bad luck.
-    risks = 0.1 * (failures.sum(axis=0) == uses) * (uses > 0)
+    risks: Floats = 0.1 * (failures.sum(axis=0) == uses) * (uses > 0)
     for _ in range(10):
         chances = 1 - 0.95 * np.exp(failures @ np.log1p(-risks))
         risks = risks * (failures.T @ (1 / chances)) / (uses + 0.5)

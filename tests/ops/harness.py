@@ -35,7 +35,7 @@ class Result:
         return [(each["kind"], each["reason"]) for each in self.report["refusals"]]
 
     def assert_agrees(self, tolerance=None, steps=1):
-        """`tolerance` is a share of a float output's largest value; `steps` is for quantized ones."""
+        """`tolerance` is a share of a float output's largest value; `steps`, for quantized ones."""
         for (want, dtype, shape, scale), got in zip(self.expected, self.actual, strict=True):
             assert got[1:3] == (dtype, shape)
             want, got = (np.frombuffer(each, dtype).astype(float) for each in (want, got[0]))
@@ -59,7 +59,12 @@ class Harness:
         """The CPU's answers are those of TFLite's own kernels, or else XNNPACK's."""
         self.phone.clear()
         options = {"runtimes": self.backend, **options}
-        request = (model, [[each.tobytes() for each in inputs] for inputs in runs], options, xnnpack)
+        request = (
+            model,
+            [[each.tobytes() for each in inputs] for inputs in runs],
+            options,
+            xnnpack,
+        )
         pickle.dump(request, self._worker.stdin, protocol=4)
         self._worker.stdin.flush()
         reply = pickle.load(self._worker.stdout)
@@ -73,7 +78,9 @@ class Harness:
 
 
 @contextlib.contextmanager
-def harness(build, folder, runtime, *, delegate=None, env=None, python=(sys.executable, "ai_edge_litert")):
+def harness(
+    build, folder, runtime, *, delegate=None, env=None, python=(sys.executable, "ai_edge_litert")
+):
     """`runtime` is a key of RUNTIMES, or a built-in profile."""
     backend, profile = "nnapi" if runtime == "no-neuron" else "neuron", runtime
     if runtime in RUNTIMES:

@@ -87,14 +87,18 @@ def test_sparse_weights_are_densified_while_preparing(on, runtime):
 @pytest.mark.parametrize("cpu_ops", ["", "ARG_MAX", "CAST"])
 def test_int64_indices_cross_any_boundary(on, runtime, cpu_ops):
     graph = Graph("indices", "float32")
-    best = graph.node("ARG_MAX", [x(2, 3, 9), ints(2)], options("ArgMax", outputType=4), out(dtype="int64"))
+    best = graph.node(
+        "ARG_MAX", [x(2, 3, 9), ints(2)], options("ArgMax", outputType=4), out(dtype="int64")
+    )
     result = graph.run(on(runtime), graph.node("CAST", [best]), best, cpu_ops=cpu_ops)
     assert result.report["nodes_on_cpu"] == bool(cpu_ops)
 
 
 def test_nodes_before_a_dynamic_shape_are_still_delegated(on):
     graph = Graph("dynamic", "float32")
-    shaped = graph.node("RESHAPE", [graph.node("ABS", [x(2, 6)]), x(2, dtype="int32", values=[4, 3])])
+    shaped = graph.node(
+        "RESHAPE", [graph.node("ABS", [x(2, 6)]), x(2, dtype="int32", values=[4, 3])]
+    )
     result = graph.run(on("neuron-9"), graph.node("SQRT", [shaped]))
     assert [(each["node"], each["kind"]) for each in result.report["refusals"]] == [
         (1, "dynamic"),
@@ -146,19 +150,29 @@ def random_step(draw, shape):
     axis = draw(st.integers(0, rank - 1))
     resized = lambda size: [*shape[:axis], size, *shape[axis + 1 :]]  # noqa: E731
     numbers = lambda high: [draw(st.integers(0, high)) for _ in shape]  # noqa: E731
-    ops = "TRANSPOSE RESHAPE STRIDED_SLICE PAD TILE REVERSE_V2 CONCATENATION GATHER REDUCE_MAX MAXIMUM RELU"
+    ops = (
+        "TRANSPOSE RESHAPE STRIDED_SLICE PAD TILE REVERSE_V2 CONCATENATION GATHER REDUCE_MAX "
+        "MAXIMUM RELU"
+    )
     match op := draw(st.sampled_from(ops.split())):
         case "TRANSPOSE":
             order = draw(st.permutations(range(rank)))
             return op, [ints(order)], None, [shape[i] for i in order]
         case "RESHAPE":
-            new = draw(st.permutations([*shape, 1] if rank < 5 else [shape[0] * shape[1], *shape[2:]]))
+            new = draw(
+                st.permutations([*shape, 1] if rank < 5 else [shape[0] * shape[1], *shape[2:]])
+            )
             return op, [ints(new)], None, new
         case "STRIDED_SLICE":
             steps = [draw(st.sampled_from([1, 2, -1, -2])) for _ in shape]
             begins = [draw(st.integers(-size, size - 1)) for size in shape]
             new = [len(range(n)[b::s]) for n, b, s in zip(shape, begins, steps, strict=True)]
-            return op, [ints(begins), ints(begins), ints(steps)], options("StridedSlice", endMask=31), new
+            return (
+                op,
+                [ints(begins), ints(begins), ints(steps)],
+                options("StridedSlice", endMask=31),
+                new,
+            )
         case "PAD":
             amounts = np.array([numbers(1), numbers(1)]).T
             return op, [ints(amounts)], None, list(shape + amounts.sum(1))
@@ -189,7 +203,9 @@ def test_a_random_graph_agrees_however_it_is_partitioned(on, runtime, data):
     shape = draw(st.lists(st.integers(1, 4), min_size=1, max_size=5))
     tensors = [(graph.add(x(*shape)), shape)]
     for _ in range(draw(st.integers(1, 6))):
-        source, shape = draw(st.sampled_from([each for each in tensors if math.prod(each[1]) < 2000]))
+        source, shape = draw(
+            st.sampled_from([each for each in tensors if math.prod(each[1]) < 2000])
+        )
         op, others, params, shape = random_step(draw, [int(size) for size in shape])
         tensors.append((graph.node(op, [source, *others], params), shape))
     on_cpu = draw(st.sets(st.integers(0, len(tensors) - 2), max_size=2))

@@ -14,7 +14,9 @@ from tests.ops.test_refusals import REFUSALS
 def test_the_cases_are_clean(build, tmp_path, runtime):
     (delegate,) = build_labels(["//neuron_delegate/native/delegate:libneuron_delegate.so"], "asan")
     needed = subprocess.run(["ldd", delegate], capture_output=True, text=True, check=True).stdout
-    libraries = [line.split()[2] for line in needed.splitlines() if "asan" in line or "stdc++" in line]
+    libraries = [
+        line.split()[2] for line in needed.splitlines() if "asan" in line or "stdc++" in line
+    ]
     assert any("asan" in each for each in libraries)
     # Python itself leaks, so the delegate's own tests look for leaks.
     env = {"LD_PRELOAD": ":".join(libraries), "ASAN_OPTIONS": "detect_leaks=0"}

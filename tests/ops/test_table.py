@@ -35,7 +35,12 @@ def op_table():
     def cells(op):
         if op["folded"]:
             return "any", "any", "all", "Folded."
-        return op["version"], ", ".join(op["types"]), ", ".join(map(str, op["constants"])), op["note"]
+        return (
+            op["version"],
+            ", ".join(op["types"]),
+            ", ".join(map(str, op["constants"])),
+            op["note"],
+        )
 
     ops = sorted(described()["ops"], key=lambda op: (op["custom"], op["name"]))
     builtins = sum(not op["custom"] for op in ops)
@@ -48,7 +53,12 @@ def op_table():
 def extension_table():
     def cells(each):
         inputs = (f"`{name}` ({' or '.join(types)})" for name, types in each["inputs"].items())
-        return f"`{each['name']}`", f"`{each['extension']}`, {each['code']}", each["doc"], ", ".join(inputs)
+        return (
+            f"`{each['name']}`",
+            f"`{each['extension']}`, {each['code']}",
+            each["doc"],
+            ", ".join(inputs),
+        )
 
     headers = ["Operation", "Extension and code", "Used for", "Inputs"]
     return markdown(headers, map(cells, described()["extensions"]))

@@ -28,7 +28,9 @@ def run(model, runs, delegates, resolver="BUILTIN_WITHOUT_DEFAULT_DELEGATES"):
         interpreter.invoke()
         for details in interpreter.get_output_details():
             array = interpreter.get_tensor(details["index"])
-            answers.append((array.tobytes(), array.dtype.name, array.shape, details["quantization"][0]))
+            answers.append(
+                (array.tobytes(), array.dtype.name, array.shape, details["quantization"][0])
+            )
     return answers
 
 

@@ -8,14 +8,14 @@ import zipfile
 from dataclasses import replace
 
 import pytest
-from neuron_delegate.virtual.phone import VirtualPhone
-from neuron_delegate.virtual.profile import load_profile
 
 from neuron_delegate.device.local import LocalDevice
 from neuron_delegate.measure.record import Config, Outcome, Plan
 from neuron_delegate.measure.rig import Rig
 from neuron_delegate.measure.workload import Workload
 from neuron_delegate.toolchain.build import ensure_built
+from neuron_delegate.virtual.phone import VirtualPhone
+from neuron_delegate.virtual.profile import load_profile
 from tests.support.needs import need
 
 
