@@ -21,7 +21,6 @@ class Target:
 
     accelerators: Sequence[str] = ()
     cpu_cores: int | None = None
-    mdla_cores: int | None = None
     hardware_buffers: bool = True
     locks: bool = True
     float_model: bool = True
@@ -36,7 +35,7 @@ class Entry:
     flag: str = ""
     when: Condition = field(default_factory=dict)
     values_from: Literal["accelerators"] | None = None
-    at_most: Literal["cpu_cores", "mdla_cores"] | None = None
+    at_most: Literal["cpu_cores"] | None = None
     needs: tuple[Literal["hardware_buffers", "locks", "float_model"], ...] = ()
     since_tflite: str = ""
     lossy: bool = False  # Any value but the default can change the outputs.
@@ -111,7 +110,7 @@ class Reading:
         }
 
     def _offers(self, entry: Entry, value: str) -> bool:
-        limit = entry.at_most and getattr(self._target, entry.at_most)
+        limit = entry.at_most and self._target.cpu_cores
         within = not limit or int(value) <= limit
         version = self._target.tflite_version
         recent = not version or version_numbers(version) >= version_numbers(entry.since_tflite)

@@ -41,7 +41,7 @@ parameters:
   # Options whose API equivalents are older than a Dimensity 1300's runtime.
   relax_fp32: {flag: --relax-fp32, needs: float_model, lossy: true}
   opt_bw: {flag: --opt-bw}
-  num_mdla: {flag: --num-mdla, values: [unset, 2, 4], at_most: mdla_cores, lossy: true}
+  num_mdla: {flag: --num-mdla, values: [unset, 2, 4], lossy: true}
   use_sw_dilated_conv: {flag: --use-sw-dilated-conv}
 
   # Options that the Neuron 6.3 compiler lists. Older firmware may reject any of them.
