@@ -3,16 +3,16 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 from neuron_delegate.device.base import Device, Listed
 from neuron_delegate.device.local import open_local
 from neuron_delegate.device.socs import Soc, find_soc, identify
 from neuron_delegate.errors import DeviceError, InputError
 from neuron_delegate.text import fold
+from neuron_delegate.toolchain.build import Build, ensure_built
 
 log = logging.getLogger(__name__)
 
@@ -21,11 +21,11 @@ DEFAULT_SOC = "d1300"
 
 @contextmanager
 def open_devices(
-    names: Sequence[str], soc: str | None, virtual_libraries: Path | None = None
+    names: Sequence[str], soc: str | None, host_build: Callable[[], Build] = ensure_built
 ) -> Iterator[list[Device]]:
     """The named devices, or else the attached phones that match `soc`. None is reserved yet.
 
-    Virtual phones use the libraries of the default host build unless they are given others.
+    Virtual phones take their libraries from `host_build`.
     """
     wanted = find_soc(soc) if soc else None
     with ExitStack() as stack:
@@ -37,7 +37,7 @@ def open_devices(
                 devices.append(stack.enter_context(open_local("local")))
             elif fold(kind) == "virtual":
                 profile = profile or (wanted.key if wanted else DEFAULT_SOC)
-                devices.append(_open_virtual(profile, copies, virtual_libraries, stack))
+                devices.append(_open_virtual(profile, copies, host_build, stack))
             else:
                 from neuron_delegate.device.adb import open_phone
 
@@ -61,9 +61,8 @@ def list_devices(names: Sequence[str]) -> list[Listed]:
 
 
 def _open_virtual(
-    profile_name: str, copies: Counter[str], libraries: Path | None, stack: ExitStack
+    profile_name: str, copies: Counter[str], host_build: Callable[[], Build], stack: ExitStack
 ) -> Device:
-    from neuron_delegate.toolchain.build import ensure_built
     from neuron_delegate.virtual.phone import VirtualPhone
     from neuron_delegate.virtual.profile import load_profile
 
@@ -75,7 +74,7 @@ def _open_virtual(
     serial = profile.serial or f"virtual-{profile.name}"
     copies[serial] += 1
     suffix = f"#{copies[serial]}" if copies[serial] > 1 else ""
-    libraries = libraries or ensure_built().virtual_libraries
+    libraries = host_build().virtual_libraries
     phone = stack.enter_context(VirtualPhone(replace(profile, serial=serial + suffix), libraries))
     return stack.enter_context(open_local(f"virtual:{profile_name}{suffix}", phone.env))
 

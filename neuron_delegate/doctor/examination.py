@@ -1,11 +1,10 @@
 """Examines this machine and each device, as far as each one lets us."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from neuron_delegate.device.base import Device, DeviceInfo
-from neuron_delegate.device.select import open_devices
 from neuron_delegate.doctor import checks
 from neuron_delegate.doctor.checks import Check, Diagnosis
 from neuron_delegate.doctor.ops import OpResult, check_ops
@@ -14,6 +13,7 @@ from neuron_delegate.measure.rig import Rig
 from neuron_delegate.measure.setup import Setup
 from neuron_delegate.measure.workload import Workload
 from neuron_delegate.opcases import Case
+from neuron_delegate.toolchain.build import Build
 
 
 @dataclass
@@ -38,24 +38,27 @@ def examine(setup: Setup, options: Mapping[str, str], cases: Sequence[Case]) -> 
     host = list(checks.check_host())
     with ExitStack() as stack:
         try:
-            devices = stack.enter_context(open_devices(setup.devices, setup.soc))
+            devices = stack.enter_context(setup.open())
         except DeviceError as error:
             return Examination(
                 [*host, Check("devices", "failed", str(error))], [], error.exit_status
             )
-        found = [_examine(setup, device, options, cases) for device in devices]
+        found = [_examine(*opened, options, cases) for opened in devices]
     return Examination(host, found, max(each.status for each in found))
 
 
 def _examine(
-    setup: Setup, device: Device, options: Mapping[str, str], cases: Sequence[Case]
+    device: Device,
+    get_build: Callable[[], Build],
+    options: Mapping[str, str],
+    cases: Sequence[Case],
 ) -> Findings:
     found = Findings(device.name, device.info, device.virtual)
     probe, step = None, "sensors"
     try:
         found.checks += checks.check_device(device)
         step = "build"
-        build = setup.build_for(device)
+        build = get_build()
         detail = f"{build.target}, TensorFlow Lite {build.tflite_version}"
         found.checks.append(Check("build", "ok", detail))
         step = "device"

@@ -1,8 +1,9 @@
 """From the names of devices to rigs that are ready to measure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from neuron_delegate.backends.hardware import Hardware
@@ -13,6 +14,9 @@ from neuron_delegate.measure.rig import Rig
 from neuron_delegate.measure.workload import Workload
 from neuron_delegate.toolchain.build import Build, ensure_built
 from neuron_delegate.toolchain.pins import DEFAULT_TENSORFLOW
+from neuron_delegate.toolchain.targets import HOST
+
+Opened = tuple[Device, Callable[[], Build]]
 
 
 @dataclass(frozen=True)
@@ -24,17 +28,24 @@ class Setup:
     tf: str = DEFAULT_TENSORFLOW
     build: Path | None = None  # A folder that `build` wrote, in place of building.
 
-    def build_for(self, device: Device) -> Build:
+    def build_for(self, target: str) -> Build:
         if self.build is None:
-            return ensure_built(self.tf, device.info.target)
-        by_target = self.build / device.info.target
+            return ensure_built(self.tf, target)
+        by_target = self.build / target
         return Build.load(by_target if by_target.is_dir() else self.build)
+
+    @contextmanager
+    def open(self) -> Iterator[list[Opened]]:
+        """None is reserved yet, and nothing is built for one until its build is asked for."""
+        build_for = cache(self.build_for)
+        with open_devices(self.devices, self.soc, partial(build_for, HOST)) as devices:
+            yield [(device, partial(build_for, device.info.target)) for device in devices]
 
     @contextmanager
     def rigs(self, workload: Workload) -> Iterator[list[Rig]]:
         """A rig on each device. None is reserved until every build and check is done."""
-        with open_devices(self.devices, self.soc) as devices, ExitStack() as stack:
-            rigs = [Rig(device, self.build_for(device), workload) for device in devices]
+        with self.open() as devices, ExitStack() as stack:
+            rigs = [Rig(device, build(), workload) for device, build in devices]
             # Every user takes locks in the same order, so that two never wait for each other.
             for rig in sorted(rigs, key=lambda rig: rig.device.info.serial):
                 stack.enter_context(rig.device.reserve())
@@ -43,22 +54,22 @@ class Setup:
 
     @contextmanager
     def rig(self, workload: Workload) -> Iterator[Rig]:
-        with self._only_device() as device:
-            rig = Rig(device, self.build_for(device), workload)
+        with self._only_device() as (device, build):
+            rig = Rig(device, build(), workload)
             with device.reserve(), rig:
                 yield rig
 
     @contextmanager
     def hardware(self) -> Iterator[Hardware]:
-        with self._only_device() as device:
-            hardware = Hardware(device, self.build_for(device))
+        with self._only_device() as (device, build):
+            hardware = Hardware(device, build())
             with device.reserve():
                 yield hardware
 
     @contextmanager
-    def _only_device(self) -> Iterator[Device]:
-        with open_devices(self.devices, self.soc) as devices:
+    def _only_device(self) -> Iterator[Opened]:
+        with self.open() as devices:
             if len(devices) > 1:
-                names = ", ".join(device.name for device in devices)
+                names = ", ".join(device.name for device, _ in devices)
                 raise InputError(f"this takes one device; choose among {names} with --device")
             yield devices[0]

@@ -27,7 +27,7 @@ def retry(
         with open_station(cell.phone, history) as station:
             if baseline and station.device.info.serial != baseline.evidence.serial:
                 raise DeviceError(f"{cell.phone.device} is no longer {baseline.evidence.serial}")
-            build = Setup(tf=cell.tensorflow, build=prebuilt).build_for(station.device)
+            build = Setup(tf=cell.tensorflow, build=prebuilt).build_for(station.device.info.target)
             with station.device.reserve():
                 # One good run can settle a timing, but not a fault that comes and goes.
                 for _ in range(1 if sought is Verdict.SLOWER else cell.effort.runs):

@@ -125,9 +125,8 @@ def _build(
     builds: dict[tuple[str, str], Build | Error] = {}
     for (tensorflow, target), device in devices.items():
         try:
-            builds[tensorflow, target] = build = Setup(tf=tensorflow, build=prebuilt).build_for(
-                device
-            )
+            build = Setup(tf=tensorflow, build=prebuilt).build_for(target)
+            builds[tensorflow, target] = build
         except InputError:
             raise
         except Error as error:
