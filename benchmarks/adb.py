@@ -1,3 +1,4 @@
+#!/usr/bin/env -S sh -c 'exec "${0%/*}/../tools/python.py" "$0" "$@"'
 """Times our calls over adb beside the adb program's, on a real adbd with a virtual phone."""
 
 import argparse
@@ -5,7 +6,6 @@ import importlib
 import json
 import os
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -13,7 +13,6 @@ from pathlib import Path
 
 from neuron_delegate.device.select import open_devices
 from neuron_delegate.measure.compare import alternate
-from neuron_delegate.paths import ROOT
 from neuron_delegate.toolchain.build import ensure_built
 from neuron_delegate.virtual.phone import VirtualPhone
 from neuron_delegate.virtual.profile import load_profile
@@ -34,7 +33,6 @@ def main() -> None:
     parser.add_argument("--megabytes", type=int, default=300, help="of the file that is pushed")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
-    sys.path.append(str(ROOT))
     adbd = importlib.import_module("tests.support.adbd")
     with (
         VirtualPhone(load_profile("d1300"), ensure_built().virtual_libraries) as virtual,

@@ -1,7 +1,7 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S sh -c 'exec "${0%/*}/../tools/python.py" "$0" "$@"'
 """Runs Android's NNAPI test vectors on the virtual phone, through both C interfaces.
 
-    python benchmarks/conformance.py VECTORS [--json]
+    benchmarks/conformance.py VECTORS [--json]
 
 A case passes when both NNAPI and Neuron give Android's answer, within Android's tolerances.
 """

@@ -1,7 +1,7 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S sh -c 'exec "${0%/*}/../tools/python.py" "$0" "$@"'
 """Measures the delegate's own cost beside Google's NNAPI delegate.
 
-    python benchmarks/delegate.py MODELS_DIR [--large] [--json]
+    benchmarks/delegate.py MODELS_DIR [--large] [--json]
 
 Both run in one process, in turns, on an NNAPI library that accepts every operation and computes
 nothing. Ratios are of CPU time, ours over Google's. Nodes and partitions are those of the
@@ -20,11 +20,11 @@ from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
 
-import numpy as np
 from tqdm import tqdm
 
+from benchmarks.models import LARGE, TINY, dense_chain
 from neuron_delegate.cli.output import Output, table
-from neuron_delegate.model.builder import ModelBuilder, options
+from neuron_delegate.model.builder import ModelBuilder
 from neuron_delegate.toolchain.bazel import build_labels
 from neuron_delegate.toolchain.build import ensure_built
 
@@ -106,14 +106,7 @@ class Timer:
 
     def model_size(self, nodes: int, width: int) -> dict[str, Any]:
         """Prepare time for a chain of fully connected layers, without and with a warm cache."""
-        builder = ModelBuilder()
-        first = last = builder.tensor((1, width))
-        weights = np.random.default_rng(0).random((width, width), np.float32)
-        for _ in range(nodes):
-            inputs = [last, builder.constant(weights), builder.constant(weights[0])]
-            last = builder.tensor((1, width))
-            builder.op("FULLY_CONNECTED", inputs, [last], options("FullyConnected"))
-        model = self._write(f"{nodes} nodes", builder.finish([first], [last]))
+        model = self._write(f"{nodes} nodes", dense_chain(nodes, width))
         results = self._race(model, PEER, COPYING, f"{COPYING};cache_dir={self._folder}")
         peer, ours, cached = (median(each.prepare_s) * 1e3 for each in results)
         return {
@@ -122,6 +115,8 @@ class Timer:
             "prepare_ms": ours,
             "cached_prepare_ms": cached,
             "peer_prepare_ms": peer,
+            "invoke_us": median(results[1].invoke_s) * 1e6,
+            "peer_invoke_us": median(results[0].invoke_s) * 1e6,
         }
 
     def _write(self, name: str, content: bytes) -> Path:
@@ -140,7 +135,7 @@ def measure(models: Sequence[Path], rounds: int, *, large: bool) -> dict[str, An
             except NotTimedError as error:
                 not_timed.append(str(error))
         io_sizes = [timer.io_size(size) for size in IO_BYTES]
-        sizes = [(1, 4), (100, 100), *([(500, 122), (5000, 122)] if large else [])]
+        sizes = [TINY, (100, 100), *([(500, LARGE[1]), LARGE] if large else [])]
         model_sizes = [timer.model_size(*size) for size in sizes]
     summary: dict[str, Any] = {
         key: sum(row[key] for row in rows)

@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S sh -c 'exec "${0%/*}/../tools/python.py" "$0" "$@"'
 """How long judging and reporting a night take, with a long history behind it.
 
 The runs are drawn from a generator and cost nothing, so this times the host's work alone: reading

@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S sh -c 'exec "${0%/*}/../tools/python.py" "$0" "$@"'
 """How often the nightly verdict is right, on recorded reruns of unchanged code.
 
 RERUNS is a CSV file, gzipped or not, with the columns `benchmark`, `run` and `samples_ms`

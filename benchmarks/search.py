@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/env -S sh -c 'exec "${0%/*}/../tools/python.py" "$0" "$@"'
 """Replays our sampler and Optuna's on fully measured search spaces.
 
 A space is a CSV file, gzipped or not, with a column for each option and then `status` and

@@ -1,5 +1,5 @@
-#!/usr/bin/env python3
-"""What the tuner costs, and how far its verdict can be trusted. Run it from the checkout.
+#!/usr/bin/env -S sh -c 'exec "${0%/*}/../tools/python.py" "$0" "$@"'
+"""What the tuner costs, and how far its verdict can be trusted.
 
 host    the milliseconds that a trial takes beyond the phone's start-up and timed inferences,
         through a real adb server and adbd, around trials 20 and 300
@@ -13,7 +13,6 @@ import importlib
 import itertools
 import os
 import statistics
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -25,7 +24,7 @@ from neuron_delegate.measure.record import Config, Measurement, Plan
 from neuron_delegate.measure.rig import Rig
 from neuron_delegate.measure.setup import Setup
 from neuron_delegate.measure.workload import Workload
-from neuron_delegate.paths import ROOT, TUNING
+from neuron_delegate.paths import TUNING
 from neuron_delegate.toolchain.build import ensure_built
 from neuron_delegate.tune.run import tune
 from neuron_delegate.tune.settings import DEFAULT_TRIALS, Settings
@@ -37,7 +36,6 @@ WINDOW = 5  # Trials on each side of the one that is named.
 
 
 def support(name: str) -> ModuleType:
-    sys.path.append(str(ROOT))
     return importlib.import_module(f"tests.support.{name}")
 
 

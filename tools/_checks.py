@@ -25,7 +25,7 @@ def _checks() -> dict[str, list[str]]:
         "ruff check": ["ruff", "check"],
         "ruff format": ["ruff", "format", "--check"],
         "mypy": ["mypy"],
-        "lint-imports": ["lint-imports"],
+        "lint-imports": ["lint-imports", "--no-logo"],
         "clang-format": ["clang-format", "--dry-run", "--Werror", *_files("*.cc", "*.h", "*.java")],
         "buildifier": [buildifier, "-mode=check", "-lint=warn", f"-warnings={native}", *starlark],
         "pytest": ["pytest", "--numprocesses=auto", "--maxprocesses=8", "--dist=loadfile"],
