@@ -74,7 +74,7 @@ def refreshed(page):
 @pytest.mark.parametrize("page", PAGES)
 def test_the_docs_are_up_to_date(page):
     text = (ROOT / "docs" / page).read_text()
-    assert PAGES[page]() in text, "refresh it: .venv/bin/python -m tests.ops.test_table"
+    assert PAGES[page]() in text, "refresh it: tools/python.py -m tests.ops.test_table"
 
 
 def test_there_are_at_least_100_builtins_that_compute():

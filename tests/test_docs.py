@@ -1,0 +1,121 @@
+"""The README and the manual: their commands and programs run, and their links lead somewhere."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from neuron_delegate.model.sample import sample_model
+from neuron_delegate.nightly.lab import load_cells
+from neuron_delegate.paths import ROOT
+from neuron_delegate.tune.space import Space
+from neuron_delegate.virtual.phone import VirtualPhone
+from neuron_delegate.virtual.profile import load_profile
+from tests.support.adbd import AdbPhone
+
+PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+# These are the tests themselves, have tests of their own, or are other people's programs.
+NOT_RUN = r"tools/test\.py|pip install|git bisect|benchmark_model"
+# Words that are added to keep a command short.
+SHORTENED = {
+    r"\btune\b": "--trials 2",
+    r"doctor --ops$": "ABS",
+    r"^tools/bazel\.py": "--nobuild",
+    r"^benchmarks/": "--help",
+}
+# What a command says here, where there is no NDK and no twelfth night.
+REFUSED = {"android-arm64": "no Android NDK was found", "--accept 12": "night 12"}
+
+
+def blocks(page, language):
+    tokens = MarkdownIt().parse(PAGES[page].read_text())
+    return [each.content for each in tokens if each.type == "fence" and each.info == language]
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+    found = (shlex.join(shlex.split(line, comments=True)) for line in lines)
+    return [each for each in found if each and not re.match(NOT_RUN, each)]
+
+
+@pytest.fixture
+def lab(build, tmp_path, monkeypatch):
+    """A folder with the files that the pages name, and a phone attached by adb."""
+    for name, target in {
+        "model.tflite": sample_model(),
+        "libmy_delegate.so": build.delegate,
+        **{name: ROOT / name for name in ("benchmarks", "tools", "tuning")},
+    }.items():
+        (tmp_path / name).symlink_to(target)
+    space = "{backend: external, parameters: {use_ahwb: {values: [unset, true]}}}"
+    (tmp_path / "my_space.yaml").write_text(space)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    for name in ("ANDROID_HOME", "ANDROID_NDK_HOME", "ANDROID_SERIAL"):
+        monkeypatch.delenv(name, raising=False)
+    with (
+        VirtualPhone(load_profile("d1300"), build.virtual_libraries) as virtual,
+        AdbPhone(virtual.env) as phone,
+    ):
+        monkeypatch.setenv("ADB_SERVER_SOCKET", phone.env["ADB_SERVER_SOCKET"])
+        yield
+
+
+@pytest.mark.parametrize("page", filter(commands, PAGES))
+def test_the_commands_run(lab, page):
+    for command in commands(page):
+        extra = [words for pattern, words in SHORTENED.items() if re.search(pattern, command)]
+        folder = ROOT if command.startswith("tools/bazel") else None
+        words = shlex.split(" ".join([command, *extra]))
+        done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+        refusal = next((text for word, text in REFUSED.items() if word in command), "")
+        assert done.returncode == (2 if refusal else 0), f"{command}\n{done.stdout}{done.stderr}"
+        assert refusal in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("page", "check"),
+    [
+        ("measuring", "assert result.accuracy.passed"),
+        ("search-spaces", "assert len(study.trials) == 3 and study.best_value > 0"),
+        ("backends", "assert Acme().checked({'Cores': '02'}) == {'cores': '2'}"),
+    ],
+)
+def test_the_python_programs_run(build, tmp_path, page, check):
+    (program,) = blocks(page, "python")
+    assert subprocess.run([sys.executable, "-c", program + check], cwd=tmp_path).returncode == 0
+
+
+def test_the_yaml_examples_load(tmp_path):
+    def saved(page):
+        (tmp_path / f"{page}.yaml").write_text(blocks(page, "yaml")[0])
+        return tmp_path / f"{page}.yaml"
+
+    assert len(Space.load(saved("search-spaces")).points) == 40
+    assert load_profile(saved("virtual-phone")).serial == "lab-1"
+    (tmp_path / "detector").mkdir()
+    (tmp_path / "detector" / "tuned.yaml").write_text("backend: neuron")
+    assert len(load_cells(saved("nightly"), [], [])) == 5
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    html = MarkdownIt().enable("table").render(PAGES[page].read_text())
+    for name, anchor in re.findall(r'(?:href|src)="(?!https:)([^"#]*)#?([^"]*)"', html):
+        target = PAGES[page].parent / name if name else PAGES[page]
+        assert target.exists(), name
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in (
+            re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings
+        )
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in PAGES if f"docs/{page}.md" not in PAGES["README"].read_text()] == [
+        "README"
+    ]
