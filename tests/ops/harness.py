@@ -40,8 +40,7 @@ class Result:
             assert got[1:3] == (dtype, shape)
             want, got = (np.frombuffer(each, dtype).astype(float) for each in (want, got[0]))
             if dtype == "float32":
-                share = tolerance or 0
-                room = share * np.abs(want).max(initial=0) + 1e-5
+                room = (tolerance or 0) * np.abs(want[np.isfinite(want)]).max(initial=0) + 1e-5
                 np.testing.assert_allclose(got, want, rtol=1e-5, atol=room, equal_nan=False)
             else:
                 np.testing.assert_allclose(got, want, rtol=0, atol=steps if scale else 0)

@@ -28,7 +28,7 @@ def test_a_case_is_delegated_and_agrees_with_the_cpu(on, runtime, case):
 
 @pytest.mark.parametrize(
     "case",
-    [case for case in cases() if re.match("HARD_SWISH|ELU|.*LSTM|RESIZE", case.op)],
+    [case for case in cases() if re.match("HARD_SWISH|ELU|.*LSTM|RESIZE|.*-hybrid", case.name)],
     ids=lambda case: case.name,
 )
 def test_what_came_with_feature_level_4_is_rewritten_or_refused_below_it(on, case):

@@ -67,7 +67,8 @@ inline Types OfferedTypes(const Capabilities& capabilities, const Op& op) {
   const int level = FeatureLevel(capabilities);
   const bool neuron = capabilities.api == Api::kNeuron;
   if (neuron ? capabilities.neuron_version < op.neuron_version : level < op.level) return 0;
-  return op.types | (level >= op.later_level ? op.later_types : 0) | (neuron ? op.neuron_types : 0);
+  const Types types = op.types | (level >= op.later_level ? op.later_types : 0);
+  return (level < 4 ? types & ~kS8 : types) | (neuron ? op.neuron_types : 0);
 }
 
 namespace op {

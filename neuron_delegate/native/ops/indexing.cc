@@ -130,7 +130,7 @@ void LowerEmbeddingLookup(Builder& b) {
   if (const int zero = table.format().zero_point; zero != 0) {  // Older TFLite ignores it.
     b.Refuse(why::kQuantization, "the table's zero point is ", zero);
   }
-  if (table.operand().channel_scales != nullptr) table = Real(table);
+  if (table.operand().channel_scales != nullptr || !b.Has(op::kGather, table)) table = Real(table);
   b.Return(Real(Gather(table, 0, b.input(0))));
 }
 

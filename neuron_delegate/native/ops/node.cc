@@ -160,8 +160,10 @@ const TfLiteTensor& Builder::output_tensor(int i) const {
 
 Format Builder::FormatOf(const TfLiteTensor& tensor, const char* role, int i) {
   const std::optional<OperandType> type = TypeOf(tensor);
+  // int8 weights for float32 data reach the runtime as floats.
+  const bool needs_int8 = type == OperandType::kInt8 && tensor.allocation_type != kTfLiteMmapRo;
   if (!type || (type == OperandType::kInt16 && !neuron()) ||
-      (type == OperandType::kInt8 && FeatureLevel(capabilities()) < 4)) {
+      (needs_int8 && FeatureLevel(capabilities()) < 4)) {
     Refuse(why::kType, role, " ", i, " is ", TensorTypeName(tensor), ", which the runtime lacks");
   }
   if (!type) return kFloat32;
