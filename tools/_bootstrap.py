@@ -28,9 +28,13 @@ def _install(requirement: str) -> None:
     UNFINISHED.touch()
     if not (VENV / "bin" / "pip3").exists():
         subprocess.run([PYTHON, "-m", "ensurepip"], stdout=subprocess.DEVNULL, check=True)
-    # Compiling every module of every package would take longer than all the rest.
+    # Compiling every module of every package takes as long as all the rest.
     pip = ["-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check"]
     subprocess.run([PYTHON, *pip, "-e", requirement], cwd=ROOT, stdout=sys.stderr, check=True)
+    if sys.dont_write_bytecode:  # As in many containers. Each command would compile its imports.
+        folders = [VENV / "lib", ROOT / "neuron_delegate"]
+        compile_all = ["-m", "compileall", "-qq", "-j0", "-x", "packages/.*/tests/"]
+        subprocess.run([PYTHON, *compile_all, *folders], stderr=subprocess.DEVNULL)
     UNFINISHED.unlink()
 
 

@@ -32,7 +32,7 @@ def test_the_environment_is_made_once_and_follows_the_project(tmp_path):
 
     def start():
         command = [sys.executable, clone / "tools" / "tune.py", "a b"]
-        env = {**os.environ, "PYTHONPATH": ""}
+        env = {**os.environ, "PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": "1"}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(command, cwd=tmp_path, env=env, text=True, **pipes)
 
@@ -50,6 +50,7 @@ def test_the_environment_is_made_once_and_follows_the_project(tmp_path):
     assert sum(installs(process, "1") for process in [start(), start()]) == 1
     assert not (clone / ".venv" / "half-installed").exists()
     assert installs(start(), "1") == 0
+    assert list(clone.glob("neuron_delegate/__pycache__/__main__.*"))
 
     (clone / "pyproject.toml").write_text(PROJECT.format("2"))
     assert installs(start(), "2") == 1
