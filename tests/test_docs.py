@@ -66,7 +66,7 @@ def lab(build, tmp_path, monkeypatch):
         yield
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES))
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_the_commands_run(lab, page):
     for command in commands(page):
         extra = [words for pattern, words in SHORTENED.items() if re.search(pattern, command)]

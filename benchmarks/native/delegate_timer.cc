@@ -5,6 +5,7 @@
 //
 // A contender is `peer`, or our delegate's options as KEY=VALUE;KEY=VALUE.
 #include <ctime>
+#include <utility>
 
 #include "benchmarks/native/tflite_api.h"
 #include "neuron/neuron_delegate.h"

@@ -57,8 +57,8 @@ class _Size:
 
 def _numbers(tensor: Tensor, values: Array) -> Array:
     """In a type where differences neither wrap nor overflow; in steps, if it is quantized."""
-    wide: Array = values.astype(np.result_type(values, np.float64))
-    return np.nan_to_num(wide, posinf=0, neginf=0) - tensor.zero_point
+    wide = values.astype(np.result_type(values, np.float64))
+    return np.asarray(np.nan_to_num(wide, posinf=0, neginf=0) - tensor.zero_point)
 
 
 def _floor(tensor: Tensor) -> float:

@@ -105,12 +105,9 @@ class Grid:
         indices = np.concatenate([np.arange(size) for size in self.sizes])
         near = rows[:, None, :].repeat(len(columns), axis=1)
         near[:, np.arange(len(columns)), columns] = indices
-        near = near[
-            (
-                self.settled(near.reshape(-1, rows.shape[1])).reshape(near.shape) != rows[:, None]
-            ).any(axis=2)
-        ]
-        return near.compress(self.allowed(near), axis=0)
+        near = self.settled(near.reshape(-1, rows.shape[1]))
+        near = near[(near != rows.repeat(len(columns), axis=0)).any(axis=1)]
+        return np.asarray(near[self.allowed(near)])
 
     @cached_property
     def _conditions(self) -> list[_Lookups]:

@@ -1,6 +1,7 @@
 #include "neuron_delegate/native/delegate/nodes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "neuron_delegate/native/ops/lower.h"
 #include "tensorflow/lite/builtin_ops.h"

@@ -1,4 +1,6 @@
 // TFLite's interpreter, through its C API, with or without a delegate.
+#include <utility>
+
 #include "neuron_delegate/native/runner/delegates.h"
 #include "neuron_delegate/native/runner/engine.h"
 

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstring>
 #include <thread>
+#include <utility>
 
 #include "benchmarks/native/tflite_api.h"
 #include "neuron/neuron_delegate.h"
