@@ -34,6 +34,7 @@ def wanted_backend(settings: Settings) -> str | None:
 class Scope:
     space: Space
     held: Mapping[str, Config]  # By backend: the options that all its configurations have.
+    cpu: Config  # What an app would get from the CPU without the backend that is being tuned.
     cores: int | None
     identity: Identity
 
@@ -66,12 +67,9 @@ class Scope:
             pacing=digest(settings.fps, "sustained" in settings.objectives and settings.duration_s),
             accuracy_check=digest(inputs.hexdigest(), rig.workload.tolerance),
         )
-        return cls(space, held, cores, identity)
-
-    @property
-    def cpu(self) -> Config:
-        """What an app would get from the CPU without the backend that is being tuned."""
-        return Config("cpu" if self.space.backends[0] == "xnnpack" else "xnnpack")
+        cpu = Config("xnnpack", {"num_threads": "0"})
+        cpu = Config("cpu") if space.backends[0] == "xnnpack" else _as_it_runs(rig, cpu)
+        return cls(space, held, cpu, cores, identity)
 
     def whole(self, config: Config) -> Config:
         held = self.held.get(config.backend, config)
@@ -99,14 +97,24 @@ def _kind(rig: Rig) -> str:
     return f"a {'virtual ' * rig.device.virtual}{info.soc or info.model} with {info.firmware}"
 
 
+def _as_it_runs(rig: Rig, config: Config) -> Config:
+    """XNNPACK can leave a whole model to the plain kernels, as 2.8.0's does with uint8."""
+    if config.backend != "xnnpack" or not (prepared := rig.prepare(config)).fell_back:
+        return config
+    threads = {name: value for name, value in config.options.items() if name == "num_threads"}
+    return Config("cpu", threads, prepared.fallback)
+
+
 def _backends(rig: Rig, wanted: str | None, settings: Settings) -> dict[str, Config]:
     """The first is the one whose defaults are the baseline."""
     if not settings.all_backends:
         config = choose(rig.hardware, wanted, settings.fallback, settings.options)
+        if not settings.space and (settings.fallback is None or settings.fallback):
+            config = _as_it_runs(rig, config)
         return {config.backend: config}
     shares = share_out(settings.options)
     held = {}
-    first = choose(rig.hardware, None, settings.fallback).backend
+    first = _as_it_runs(rig, choose(rig.hardware, None, settings.fallback)).backend
     for name in dict.fromkeys([first, *shares]):
         if (match := registry.get(name).match(rig.hardware, shares[name])).available:
             held[name] = Config(name, shares[name])

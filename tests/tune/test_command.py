@@ -155,6 +155,26 @@ def test_a_phone_without_neuron_says_so_and_tunes_nnapi(model):
     assert any("runs on nnapi as a fallback" in each for each in result["summary"])
 
 
+def test_xnnpack_is_tuned_on_this_machine_and_bench_takes_the_result(data):
+    model = data / "models" / "pretrainedResnet.tflite"
+    result = cli_json("tune", "--model", model, "--device", "local", "--backend", "xnnpack")
+    assert (result["virtual"], result["cpu"]["backend"]) == (False, "cpu")
+    assert {each["config"]["options"].get("num_threads") for each in result["trials"]} > {None}
+    fresh = cli_json("bench", model, "--device", "local", "--config", f"{result['out']}/tuned.yaml")
+    assert (fresh["backend"], fresh["options"]) == ("xnnpack", result["config"]["options"])
+    assert fresh["accuracy"]["passed"]
+
+
+def test_plain_kernels_stand_in_for_an_xnnpack_that_takes_nothing(data):
+    model = data / "models" / "mobilenet_v1_0.25_128_quant.tflite"
+    on_apu = study("virtual", model, trials=1)
+    assert on_apu.cpu.backend == "cpu"
+    assert on_apu.comparisons[0].best_to_cpu
+    without = study("virtual:no-accelerator", model, trials=1)
+    assert without.config.backend == "cpu"
+    assert any("xnnpack took none of the model's nodes" in each for each in without.summary)
+
+
 def test_all_backends_are_searched_and_the_fastest_wins(model):
     result = study("virtual", model, backend="all", trials=8)
     assert {"neuron", "nnapi", "xnnpack", "cpu"} <= {each.config.backend for each in result.trials}
