@@ -1,6 +1,6 @@
 // The half of Builder that reads a TFLite node and ties values to its tensors.
 #include <algorithm>
-#include <cmath>
+#include <cfloat>
 #include <cstring>
 
 #include "neuron_delegate/native/ops/builder.h"
@@ -57,7 +57,7 @@ const TfLiteAffineQuantization* ChannelQuantization(const TfLiteTensor& tensor) 
   return affine && affine->scale && affine->scale->size > 1 ? affine : nullptr;
 }
 
-bool IsScale(float scale) { return scale > 0 && std::isfinite(scale); }
+bool IsScale(float scale) { return (scale > 0) & (scale <= FLT_MAX); }
 
 std::string Describe(Format format) {
   return StrCat(TypeName(format.type), " with scale ", format.scale, " and zero point ",
@@ -217,15 +217,17 @@ Value Builder::weights(int i) {
   if (channels == nullptr || input_tensor(i).type != kTfLiteInt8) return input(i);
   const Value weights = Read(i);
   if (!weights.constant()) return input(i);
-  for (int c = 0; c < channels->scale->size; ++c) {
-    const float scale = channels->scale->data[c];
-    const int32_t zero = c < channels->zero_point->size ? channels->zero_point->data[c] : 0;
-    if (!IsScale(scale) || zero != 0) {
-      Refuse(why::kQuantization, "channel ", c, " of input ", i, " is ",
-             Describe({OperandType::kInt8, scale, zero}));
+  const auto& [scales, zeros, dimension] = *channels;
+  int faults = 0;  // With no branch, so that these loops are vectorized.
+  for (int c = 0; c < scales->size; ++c) faults |= !IsScale(scales->data[c]);
+  for (int c = 0; c < zeros->size; ++c) faults |= zeros->data[c];
+  for (int c = 0; faults && c < scales->size; ++c) {
+    const Format format{OperandType::kInt8, scales->data[c], c < zeros->size ? zeros->data[c] : 0};
+    if (!IsScale(format.scale) || format.zero_point != 0) {
+      Refuse(why::kQuantization, "channel ", c, " of input ", i, " is ", Describe(format));
     }
   }
-  return PerChannel(weights, channels->scale->data, channels->quantized_dimension);
+  return PerChannel(weights, scales->data, dimension);
 }
 
 Value Builder::integer_input(int i) {
