@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from neuron_delegate.measure.record import Config
+from neuron_delegate.tune.grid import Parameter
 from neuron_delegate.tune.space import BACKEND, Space
 from neuron_delegate.tune.trial import Trial, digest
 
@@ -26,8 +27,10 @@ class Effect:
     parameter: str
     value: str
     label: str  # As a user would write it.
+    condition: str  # What it needs besides, of what is not a default.
     ratio: float
     runs: int  # How many had this value.
+    certain: bool  # No other value that was on in the same trials explains it away.
 
     @property
     def size(self) -> float:
@@ -65,10 +68,11 @@ def _allowed(space: Space, params: dict[str, str]) -> bool:
 def _fit(present: Floats, logs: Floats) -> tuple[Floats, Floats]:
     """Each column's weight by least squares, and that over its standard error."""
     design = np.column_stack([present, np.ones(len(logs))])
-    inverse = np.linalg.pinv(design)
-    weights = inverse @ logs
+    # The slight ridge gives two columns that always go together an enormous standard error.
+    inverse = np.linalg.inv(design.T @ design + 1e-7 * np.eye(design.shape[1]))
+    weights = inverse @ (design.T @ logs)
     variance = max(((logs - design @ weights) ** 2).sum(), 1e-12) / (len(logs) - len(weights))
-    return weights[:-1], (abs(weights) / np.linalg.norm(inverse, axis=1) / variance**0.5)[:-1]
+    return weights[:-1], (abs(weights) / np.sqrt(variance * inverse.diagonal()))[:-1]
 
 
 def _select(present: Floats, logs: Floats, sureness: float) -> list[int]:
@@ -90,6 +94,13 @@ def _select(present: Floats, logs: Floats, sureness: float) -> list[int]:
     return chosen
 
 
+def _worst_scores(present: Floats, logs: Floats, chosen: list[int]) -> Floats:
+    """Each chosen column's lowest score when any one other column is let in beside them."""
+    rivals = [[each] for each in range(present.shape[1]) if each not in chosen]
+    scores = [_fit(present[:, chosen + each], logs)[1][: len(chosen)] for each in ([], *rivals)]
+    return np.asarray(np.min(scores, axis=0))
+
+
 def effects(space: Space, trials: Sequence[Trial], sureness: float = SURE) -> list[Effect]:
     """Those that stand that far out from the noise, largest first."""
     points = [(space.params(each.config), each.relative) for each in trials if each.relative]
@@ -102,12 +113,22 @@ def effects(space: Space, trials: Sequence[Trial], sureness: float = SURE) -> li
     present = (rows[:, columns] == indices).astype(float)
     chosen = _select(present, logs, sureness)
     found = []
-    for term, weight in zip(chosen, _fit(present[:, chosen], logs)[0], strict=True):
+    weights, worst = _fit(present[:, chosen], logs)[0], _worst_scores(present, logs, chosen)
+    for term, weight, score in zip(chosen, weights, worst, strict=True):
         parameter = space.parameters[columns[term]]
         name, value = parameter.name, parameter.values[indices[term]]
         if abs(weight) >= _LEAST_EFFECT:
-            count = int(present[:, term].sum())
-            found.append(Effect(name, value, _label(space, name, value), math.exp(weight), count))
+            found.append(
+                Effect(
+                    parameter=name,
+                    value=value,
+                    label=_label(space, name, value),
+                    condition=_condition(space, parameter),
+                    ratio=math.exp(weight),
+                    runs=int(present[:, term].sum()),
+                    certain=bool(score >= SURE),
+                )
+            )
     return sorted(found, key=lambda each: -each.size)
 
 
@@ -116,6 +137,15 @@ def _label(space: Space, name: str, value: str) -> str:
     if setting is None or not setting.is_flag or value not in setting.texts:
         return f"{name}={value}"
     return setting.texts[value]
+
+
+def _condition(space: Space, parameter: Parameter) -> str:
+    defaults = {each.name: each.values[0] for each in space.parameters}
+    return " and ".join(
+        f"{name}={' or '.join(values)}"
+        for name, values in parameter.when.items()
+        if name != BACKEND and defaults[name] not in values
+    )
 
 
 def pareto_front(trials: Sequence[Trial]) -> list[Trial]:

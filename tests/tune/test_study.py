@@ -56,6 +56,31 @@ def test_options_that_only_rode_along_are_dropped():
     assert [each.label for each in finding.effects] == ["--opt-bw", "--sink-concat"]
 
 
+def test_options_that_do_nothing_are_seldom_said_to_matter():
+    whole = Space.load(TUNING / "spaces" / "neuron.yaml")
+    real = {"--opt-bw": 0.8, "--opt 1": 1.4, "--gno SMP": 1.3, "--gno BMP": 1.2}
+    phones = (SimulatedPhone(profile_with(real), seed) for seed in range(20))
+    findings = [simulate(whole, [phone], seed=seed) for seed, phone in enumerate(phones)]
+    named = [each.label for finding in findings for each in finding.effects]
+    assert named.count("--opt-bw") >= 18
+    assert sum(label not in real for label in named) <= 4
+
+
+def test_an_effect_names_the_condition_under_which_it_holds(tmp_path):
+    (path := tmp_path / "space.yaml").write_text("""
+        backend: neuron
+        parameters:
+          opt: {flag: --opt, values: [unset, 1, 3]}
+          opt_bw: {flag: --opt-bw, when: {opt: [1, 3]}}
+          sink_concat: {flag: --sink-concat}
+          basic_tiling: {flag: --basic-tiling}
+    """)
+    profile = profile_with({"--opt-bw": 0.7, "--sink-concat": 0.9}, noise=0.002, drift=0)
+    effects = simulate(Space.load(path), [SimulatedPhone(profile)]).effects
+    conditions = {each.label: each.condition for each in effects}
+    assert conditions == {"--opt-bw": "opt=1 or 3", "--sink-concat": ""}
+
+
 def test_a_small_space_is_tried_once_and_ends_the_study(space):
     trials = simulate(space, [SimulatedPhone(FLAT)], trials=100).trials
     assert len(trials) == len({repr(each.config) for each in trials}) == 32
