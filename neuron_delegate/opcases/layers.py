@@ -104,8 +104,9 @@ ROWS = [
     row("CONV_2D", F32, [IMAGE, x(5, 1, 2, 4), x(5)], window("Conv2D"), label="computed filter"),
     row("DEPTHWISE_CONV_2D", REAL + HALF, [IMAGE, weights(1, 3, 2, 8), bias(8)],
         window("DepthwiseConv2D"), SUMS),
+    # Up to 2.16 at least, TFLite's hybrid kernel does not work out the multiplier for itself.
     row("DEPTHWISE_CONV_2D", S8 + HYBRID, [IMAGE, weights(1, 3, 2, 4, axis=3), bias(4)],
-        window("DepthwiseConv2D"), SUMS, label="per channel"),
+        window("DepthwiseConv2D", depthMultiplier=1), SUMS, label="per channel"),
     row("DEPTHWISE_CONV_2D", REAL, [IMAGE, weights(1, 3, 2, 4), bias(4)],
         dilated("DepthwiseConv2D"), SUMS, label="dilated"),
     row("TRANSPOSE_CONV", REAL, [ints([2, 13, 9, 3]), weights(3, 3, 2, 4), IMAGE, bias(3)],

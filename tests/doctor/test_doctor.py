@@ -118,6 +118,12 @@ faults:
     }
 
 
+def test_ops_finds_no_fault_in_a_sound_phone():
+    ops = cli_json("doctor", "--device", "virtual", "--ops")["devices"][0]["ops"]
+    assert {each["result"] for each in ops} == {"passed", "declined", "skipped"}
+    assert sum(each["result"] == "passed" for each in ops) > 0.9 * len(ops)
+
+
 def test_a_case_that_crashes_tflite_itself_stops_no_other(build):
     crashing, too_new, sound = (
         select_cases("ADD-rank-5-float32")[:1] + select_cases("logistic-int8") * 2
