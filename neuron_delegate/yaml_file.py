@@ -4,13 +4,15 @@ A scalar stays text until the field that takes it says what it is. So a serial o
 its leading zeros, `on` is true only where a boolean is wanted, and every error has its line.
 """
 
+import contextlib
 import dataclasses
 import enum
 import functools
+import itertools
 import math
 import types
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -45,6 +47,25 @@ def peek(path: Path, key: str) -> str | None:
         if fold(name) == key:
             return typing.cast(str, reader.read(node, str))
     return None
+
+
+@contextlib.contextmanager
+def checking(path: Path) -> Iterator[None]:
+    """For checks of what was loaded: gives an InputError the file, and the line of its name."""
+    try:
+        yield
+    except InputError as error:
+        found = _find(_Reader(path).compose(), error.name)
+        line = f":{found.start_mark.line + 1}" if found else ""
+        raise InputError(f"{path}{line}: {error}") from error
+
+
+def _find(node: yaml.Node, name: str) -> yaml.Node | None:
+    """The first key or value under `node` that spells `name`."""
+    if isinstance(node, yaml.ScalarNode):
+        return node if name and fold(node.value) == fold(name) else None
+    children = itertools.chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+    return next(filter(None, (_find(each, name) for each in children)), None)
 
 
 def _is_null(node: yaml.Node) -> bool:
@@ -84,7 +105,8 @@ class _Reader:
         except OSError as error:
             raise InputError(f"cannot read {self._path}: {error.strerror}") from error
         except yaml.MarkedYAMLError as error:
-            raise self._error(error.problem_mark, f"not valid YAML: {error.problem}") from error
+            problem = str(error.problem).replace("start any token", "stand here, such as a tab")
+            raise self._error(error.problem_mark, f"not valid YAML: {problem}") from error
         except yaml.reader.ReaderError as error:
             raise InputError(f"{self._path}: not UTF-8 or UTF-16 text: {error.reason}") from error
         if node is None:
@@ -116,7 +138,7 @@ class _Reader:
             if count > MAX_VALUES:
                 raise self._error(event.start_mark, f"more than the limit of {MAX_VALUES} values")
 
-    def _error(self, mark: Any, message: str) -> InputError:
+    def _error(self, mark: Any, message: object) -> InputError:
         return InputError(f"{self._path}:{mark.line + 1}: {message}")
 
     def _expected(self, node: yaml.Node, wanted: str) -> InputError:
@@ -234,4 +256,4 @@ class _Reader:
         try:
             return kind(**values)
         except InputError as error:
-            raise self._error(node.start_mark, str(error)) from error
+            raise self._error((_find(node, error.name) or node).start_mark, error) from error

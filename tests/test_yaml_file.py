@@ -97,7 +97,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for 
         ("phones:\n- serial: a\n  runs: many", "lab.yaml:3: expected a whole number, found 'many'"),
         ("phones:\n- serial: a\n  runs: 0", "lab.yaml:2: runs must be positive"),
         ("phones:\n- awake: no", "lab.yaml:2: the key 'serial' is missing"),
-        ("phones:\n\t- a", "lab.yaml:2: not valid YAML"),
+        ("phones:\n\t- a", "lab.yaml:2: not valid YAML: found character that cannot stand here"),
         ("new_key: 1\nformat: 2", "lab.yaml:2: format 2 needs a newer release"),
         ("- a", "expected keys with values, found a list"),
         ("# nothing", "the file is empty"),

@@ -24,7 +24,7 @@ UNSAFE_COMPILE_OPTIONS = (
 @dataclass(frozen=True)
 class _CompileOptions(Text):
     def canonical(self, text: str) -> str:
-        text = super().canonical(re.sub(r"[ \t\r\n]+", " ", text).strip(" "))
+        text = super().canonical(re.sub(r"[ \t\r\n\N{NO-BREAK SPACE}]+", " ", text).strip(" "))
         if (
             text[:1] not in ("", "-")
             or re.sub(r"\\.", "", text).count('"') % 2

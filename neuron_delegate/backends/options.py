@@ -97,7 +97,7 @@ def checked(declared: Sequence[Option], given: Mapping[str, str]) -> dict[str, s
     for name, text in given.items():
         option = by_name.get(fold(name))
         if option is None:
-            raise InputError(unknown("option", name, (each.name for each in declared)))
+            raise unknown("option", name, (each.name for each in declared))
         if option.name in result:
             raise InputError(f"option {option.name} is given twice")
         result[option.name] = option.canonical(text)

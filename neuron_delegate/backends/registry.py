@@ -10,7 +10,7 @@ from neuron_delegate.backends.hardware import Hardware
 from neuron_delegate.backends.neuron import Neuron, Nnapi
 from neuron_delegate.backends.tflite import Cpu, Gpu, Xnnpack
 from neuron_delegate.device.socs import Identity
-from neuron_delegate.errors import InputError, unknown
+from neuron_delegate.errors import unknown
 from neuron_delegate.text import fold
 
 _log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def every() -> Mapping[str, Backend]:
 def get(name: str) -> Backend:
     if backend := _BUILT_IN.get(fold(name)) or every().get(fold(name)):
         return backend
-    raise InputError(unknown("backend", name, every()))
+    raise unknown("backend", name, every())
 
 
 def available(hardware: Hardware) -> list[Backend]:

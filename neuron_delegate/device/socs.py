@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from neuron_delegate import yaml_file
-from neuron_delegate.errors import InputError, unknown
+from neuron_delegate.errors import unknown
 from neuron_delegate.paths import TUNING
 
 MEDIATEK = "MediaTek"
@@ -79,7 +79,7 @@ def find_soc(name: str) -> Soc:
     by_platform = {soc.platform: soc for soc in reversed(known_socs())}
     if soc := by_spelling.get(spelt) or by_spelling.get(f"d{spelt}") or by_platform.get(spelt):
         return soc
-    raise InputError(unknown("SoC", name, [soc.key for soc in known_socs()]))
+    raise unknown("SoC", name, [soc.key for soc in known_socs()])
 
 
 def identify(properties: Mapping[str, str]) -> Identity:

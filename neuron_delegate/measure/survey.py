@@ -31,7 +31,7 @@ def share_out(options: Mapping[str, str]) -> dict[str, dict[str, str]]:
         takers = [each for each in backends if any(key == option.name for option in each.options)]
         if not takers:
             declared = {option.name for each in backends for option in each.options}
-            raise InputError(unknown("option", key, sorted(declared)))
+            raise unknown("option", key, sorted(declared))
         if key == "library":
             raise InputError("say whose library it is, as in external.library=FILE")
         for backend in takers:

@@ -8,6 +8,7 @@ import msgspec
 import yaml
 
 from neuron_delegate import yaml_file
+from neuron_delegate.backends import registry
 from neuron_delegate.device.base import DeviceInfo
 from neuron_delegate.measure.record import Config, ModelInfo
 
@@ -60,4 +61,7 @@ class Tuned:
 
 
 def load_tuned(path: Path) -> Tuned:
-    return yaml_file.load(path, Tuned)
+    tuned = yaml_file.load(path, Tuned)
+    with yaml_file.checking(path):
+        registry.get(tuned.backend).checked(tuned.options)
+    return tuned

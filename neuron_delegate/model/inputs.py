@@ -85,7 +85,7 @@ def _in_order(arrays: Mapping[str, Array], tensors: Sequence[Tensor]) -> list[Ar
     keys = [name if name in arrays else brief for name, brief in zip(names, short, strict=True)]
     for key in arrays:
         if key not in keys:
-            raise InputError(unknown("input", key, names))
+            raise unknown("input", key, names)
     return [arrays[key] for key in keys]
 
 

@@ -151,7 +151,7 @@ def matching(names: Iterable[str], patterns: Sequence[str]) -> set[str]:
             if fnmatch.fnmatchcase(folded[name], literal.replace("[", "[[]"))
         ]
         if not given:
-            raise InputError(unknown("cell", pattern, folded))
+            raise unknown("cell", pattern, folded)
         found.update(given)
     return found
 
@@ -162,11 +162,9 @@ def load_cells(path: Path, backends: Sequence[str] = (), only: Sequence[str] = (
     if "all" in backends:  # A backend that broke would then drop out of the report unnoticed.
         raise InputError("a lab does not change with what is available; repeat --backend NAME")
     backends = [registry.get(name).name for name in backends]
-    try:
+    with yaml_file.checking(path):
         cells = _matrix(lab, path.absolute().parent, backends)
         excluded = matching((cell.name for cell in cells), lab.exclude)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     wanted = matching((cell.name for cell in cells), only or ["*"]) - excluded
     cells = [
         cell
@@ -198,7 +196,7 @@ def _matrix(lab: _Lab, folder: Path, backends: Sequence[str]) -> list[Cell]:
             labels = [one.label for one in known]
             for name in named:
                 if not _among(name, labels):
-                    raise InputError(f"{each.label}: {unknown(kind, name, labels)}")
+                    raise unknown(kind, name, labels)
     return [
         Cell(phone, model, tensorflow, each, lab.thresholds, lab.effort)
         for phone, model, tensorflow, each in itertools.product(

@@ -36,7 +36,7 @@ def checked_name(text: str) -> str:
     if name.startswith("android-x86"):
         raise InputError(f"{text} is for emulators, which have no APU; use {ANDROID} on a phone")
     if name not in TARGETS:
-        raise InputError(unknown("target", text, TARGETS))
+        raise unknown("target", text, TARGETS)
     return name
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import filelock
 
+from neuron_delegate import yaml_file
 from neuron_delegate.errors import InputError
-from neuron_delegate.measure.tuned import load_tuned
+from neuron_delegate.measure.tuned import Tuned
 from neuron_delegate.tune.store import identity_in
 from neuron_delegate.tune.trial import Identity
 
@@ -33,7 +34,7 @@ def _take(folder: Path, identity: Identity) -> filelock.BaseFileLock:
             what = " and ".join(differences)
             raise InputError(f"{folder} holds a study that differs in its {what}. {advice}")
         if (folder / TUNED).exists():
-            tuned_for = load_tuned(folder / TUNED).tuned_for
+            tuned_for = yaml_file.load(folder / TUNED, Tuned).tuned_for
             if tuned_for is None or tuned_for.study != identity.digest:
                 raise InputError(f"{folder / TUNED} is not this study's. {advice}")
     except InputError:

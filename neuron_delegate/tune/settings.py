@@ -42,7 +42,7 @@ class Settings:
         object.__setattr__(self, "objectives", objectives)
         for name in objectives:
             if name not in OBJECTIVES:
-                raise InputError(unknown("objective", name, OBJECTIVES))
+                raise unknown("objective", name, OBJECTIVES)
         if not 1 <= len(objectives) <= 2:
             raise InputError(f"a study has one or two objectives, not {len(objectives)}")
         for name in ("duration_s", "fps", "trials", "budget_s", "timeout_s"):

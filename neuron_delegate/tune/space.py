@@ -41,10 +41,8 @@ class Space(Grid):
     @classmethod
     def load(cls, path: Path, target: Target | None = None) -> Self:
         file = yaml_file.load(path, SpaceFile)
-        try:
+        with yaml_file.checking(path):
             reading = Reading(file, target or Target())
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
         backend, settings = reading.backend.name, {}
         for name, entry in reading.entries.items():
             option = COMPILE_OPTIONS if entry.flag else name
@@ -55,7 +53,7 @@ class Space(Grid):
             reading.forbidden,
             settings=settings,
             published=reading.published,
-            digest=file.digest,
+            digest=reading.digest,
         )
         if space.points is not None and not len(space.points):
             raise InputError(f"{path}: the entries under forbid rule out every configuration")

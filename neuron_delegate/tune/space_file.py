@@ -1,15 +1,14 @@
 """The YAML form of a search space, and what a phone leaves of it."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Literal
 
 from neuron_delegate.backends import registry
 from neuron_delegate.errors import InputError, unknown
 from neuron_delegate.text import fold, parse_bool, version_numbers
 from neuron_delegate.tune.grid import Condition, Parameter
+from neuron_delegate.tune.trial import digest
 
 UNSET = "unset"  # The value that leaves an option out.
 COMPILE_OPTIONS = "compile_options"  # The option that collects the compiler's flags.
@@ -58,11 +57,6 @@ class SpaceFile:
     published: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     format: int = 1
 
-    @property
-    def digest(self) -> str:
-        """Changes with the content, but not with comments or layout."""
-        return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()[:16]
-
 
 class Reading:
     """A file's names and values in their one spelling, cut down to what the target offers."""
@@ -83,6 +77,11 @@ class Reading:
             raise InputError("an empty entry under forbid would rule out everything")
         self.forbidden = tuple(self._condition(each) for each in file.forbid)
         self.published = {name: self._nearest(each) for name, each in file.published.items()}
+
+    @property
+    def digest(self) -> str:
+        """Changes with what is searched, but not with comments, layout or spelling."""
+        return digest(self.backend.name, self.parameters, self.texts, self.forbidden)
 
     def _add(self, name: str, entry: Entry) -> None:
         when = self._condition(entry.when)
@@ -133,10 +132,10 @@ class Reading:
     def _value(self, name: str, text: str) -> str:
         """A value that a condition or a published configuration mentions."""
         if name not in self.entries:
-            raise InputError(unknown("parameter", name, self.entries))
+            raise unknown("parameter", name, self.entries)
         value, listed = self._canonical(name, text), self._listed[name]
         if value not in (*listed, self.defaults[name]) and not self.entries[name].values_from:
-            raise InputError(unknown(f"value of {name}", text, listed))
+            raise unknown(f"value of {name}", text, listed)
         return value
 
     def _matches(self, name: str, text: str) -> tuple[str, ...]:

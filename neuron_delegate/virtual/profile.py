@@ -43,7 +43,7 @@ def _check_traits(traits: tuple[str, ...]) -> None:
             not re.fullmatch(r"--?\w[^\\\"']*|lock=(0x[0-9a-f]{8}|mode\d)", trait)
             and trait not in _TRAITS
         ):
-            raise InputError(unknown("trait", trait, _TRAITS))
+            raise unknown("trait", trait, _TRAITS)
 
 
 def _file_name(name: str) -> None:
@@ -195,7 +195,7 @@ class Fault:
 
             kind, known = ("call", FUNCTIONS) if self.call else ("operation", DEFINITIONS)
             if getattr(self, kind) not in known:
-                raise InputError(unknown(kind, getattr(self, kind), known))
+                raise unknown(kind, getattr(self, kind), known)
 
 
 @dataclass(frozen=True)
@@ -232,7 +232,7 @@ def _locate(name: str, folder: Path) -> Path:
             return _FOLDER / f"{known}.yaml"
     path = folder / Path(name).expanduser()
     if not path.suffix and not path.is_file():
-        raise InputError(unknown("virtual phone", name, profile_names()))
+        raise unknown("virtual phone", name, profile_names())
     return path
 
 

@@ -252,3 +252,13 @@ def test_mistakes_are_found_before_any_phone_is_opened(words, error):
 )
 def test_times_as_people_type_them(text, seconds):
     assert duration(text) == seconds
+
+
+def test_a_tuned_file_that_was_edited_by_hand():
+    path = Path("tuned.yaml")
+    path.write_text("backend: Neuron\noptions:\n  compile_options: --opt\N{NO-BREAK SPACE}3\n")
+    measured = cli_json("bench", "--device", "virtual", "--config", path)
+    assert (measured["backend"], measured["options"]) == ("neuron", {"compile_options": "--opt 3"})
+    path.write_text(path.read_text() + "  use_ahbw: on\n")
+    refused = cli("bench", "--device", "virtual", "--config", path, status=2)
+    assert "tuned.yaml:4: unknown option 'use_ahbw'; did you mean 'use_ahwb'?" in refused.stderr

@@ -48,6 +48,8 @@ def test_a_file_as_people_type_it_gives_the_same_space(load):
     typed = CONDITIONAL.replace("neuron", "Neuron").replace("sustained_speed", "Sustained-Speed")
     typed = typed.replace("opt_bw: true", "Opt_BW: on").replace("\n", "\r\n")
     assert every(load("\N{BOM}" + typed)) == every(load(CONDITIONAL))
+    assert load(typed).digest == load(CONDITIONAL).digest  # So that its study resumes.
+    assert load(typed.replace("--opt-bw", "--opt-size")).digest != load(CONDITIONAL).digest
 
 
 @pytest.mark.parametrize(
@@ -88,7 +90,7 @@ def test_a_built_in_space_has_the_defaults_and_reads_back_its_configurations(pat
 @pytest.mark.parametrize(
     ("old", "new", "error"),
     [
-        ("boost_hint: {values", "boost_hnt: {values", "did you mean 'boost_hint'"),
+        ("boost_hint: {values", "boost_hnt: {values", "space.yaml:5: .*did you mean 'boost_hint'"),
         ("[-1, 60]", "[-1, 600]", "from -1 to 100, not '600'"),
         ("{boost_hint: 60,", "{boost_hint: 50,", "unknown value of boost_hint '50'"),
         ("{flag: --opt-bw}", "{flag: opt-bw}", "starts with a dash"),
