@@ -54,6 +54,8 @@ def summarize(finding: Finding, changes_numerics: Sequence[str]) -> list[str]:
             lines.append(f"The tuned options work, and the defaults do not: {reason}.")
         case Verdict.UNCONFIRMED, _:
             lines.append("Keep the defaults for now: the budget left no time to confirm a gain.")
+        case _ if not any(each.config.options or each.failure for each in finding.trials):
+            lines.append("Keep the defaults: the space or the budget left nothing else to try.")
         case _:
             lines.append("Keep the defaults: no other configuration was found to work.")
     for other in finding.comparisons[1:]:

@@ -9,6 +9,7 @@ import pytest
 from neuron_delegate.errors import DeviceError, Error
 from neuron_delegate.measure.record import Config, Outcome
 from neuron_delegate.paths import TUNING
+from neuron_delegate.tune.result import summarize
 from neuron_delegate.tune.space import Space
 from neuron_delegate.tune.store import open_store
 from neuron_delegate.virtual.profile import load_profile
@@ -244,3 +245,4 @@ def test_a_run_that_the_budget_cuts_short_is_not_blamed(space, clock):
     finding = simulate(space, [clock], until=40, budget_s=40)
     assert clock.now_s <= 41
     assert [each.config.options for each in finding.trials] == [{}]
+    assert "left nothing else to try" in summarize(finding, [])[0]
