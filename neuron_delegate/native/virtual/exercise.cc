@@ -83,6 +83,10 @@ void AddConstant(float addend) {
 }  // namespace neuron_delegate::phone
 
 int main() {
+  // TSan cannot see the loader's own lock, so it takes two first loads for a race.
+  for (const char* name : {"libneuronusdk_adapter.mtk.so", "libandroid.so", "liblog.so"}) {
+    dlopen(name, RTLD_NOW);
+  }
   std::thread other(neuron_delegate::phone::AddConstant, 1.0f);
   neuron_delegate::phone::AddConstant(2.0f);
   other.join();
