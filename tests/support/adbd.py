@@ -141,7 +141,9 @@ class AdbPhone:
 
     def _listening(self):
         assert self._process.poll() is None, (self._folder / "log").read_text()
-        return (self._folder / "socket").exists()
+        # The file comes first. A client that is refused starts a server outside the namespaces.
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(str(self._folder / "socket")) == 0
 
     def adb(self, *arguments):
         """Runs Google's client against this server."""
