@@ -76,7 +76,8 @@ struct Stress {
     const auto fail_call = Required<bool(long)>(Library("libandroid.so"), "NullVendorFailCall");
     const int files = OpenFiles();
     int injected = 0, errors = 0;
-    for (const auto& options : Modes()) {
+    for (auto options : Modes()) {
+      options.boost_duration = 60'000;  // A renewal is a call too, and would renumber the rest.
       for (long n = 1;; ++n, ++injected) {
         fail_call(n);
         const auto delegate = TfLiteNeuronDelegateCreateUnique(&options);
