@@ -1,5 +1,6 @@
 """What a study's trials suggest: which options mattered, the Pareto front, and the finalists."""
 
+import itertools
 import math
 import random
 from collections.abc import Sequence
@@ -30,7 +31,6 @@ class Effect:
     condition: str  # What it needs besides, of what is not a default.
     ratio: float
     runs: int  # How many had this value.
-    certain: bool  # No other value that was on in the same trials explains it away.
 
     @property
     def size(self) -> float:
@@ -101,8 +101,13 @@ def _worst_scores(present: Floats, logs: Floats, chosen: list[int]) -> Floats:
     return np.asarray(np.min(scores, axis=0))
 
 
-def effects(space: Space, trials: Sequence[Trial], sureness: float = SURE) -> list[Effect]:
-    """Those that stand that far out from the noise, largest first."""
+def effects(
+    space: Space, trials: Sequence[Trial], sureness: float = SURE, *, unrivalled: bool = False
+) -> list[Effect]:
+    """Those that stand that far out from the noise, largest first.
+
+    `unrivalled` leaves out any that another value in the same trials could explain.
+    """
     points = [(space.params(each.config), each.relative) for each in trials if each.relative]
     rows = np.array([space.row(params) for params, _ in points if params])
     logs = np.log([relative[0] for params, relative in points if params])
@@ -113,22 +118,23 @@ def effects(space: Space, trials: Sequence[Trial], sureness: float = SURE) -> li
     present = (rows[:, columns] == indices).astype(float)
     chosen = _select(present, logs, sureness)
     found = []
-    weights, worst = _fit(present[:, chosen], logs)[0], _worst_scores(present, logs, chosen)
-    for term, weight, score in zip(chosen, weights, worst, strict=True):
+    weights = _fit(present[:, chosen], logs)[0]
+    kept = abs(weights) >= _LEAST_EFFECT
+    if unrivalled:
+        kept &= _worst_scores(present, logs, chosen) >= sureness
+    for term, weight in itertools.compress(zip(chosen, weights, strict=True), kept):
         parameter = space.parameters[columns[term]]
         name, value = parameter.name, parameter.values[indices[term]]
-        if abs(weight) >= _LEAST_EFFECT:
-            found.append(
-                Effect(
-                    parameter=name,
-                    value=value,
-                    label=_label(space, name, value),
-                    condition=_condition(space, parameter),
-                    ratio=math.exp(weight),
-                    runs=int(present[:, term].sum()),
-                    certain=bool(score >= SURE),
-                )
+        found.append(
+            Effect(
+                parameter=name,
+                value=value,
+                label=_label(space, name, value),
+                condition=_condition(space, parameter),
+                ratio=math.exp(weight),
+                runs=int(present[:, term].sum()),
             )
+        )
     return sorted(found, key=lambda each: -each.size)
 
 

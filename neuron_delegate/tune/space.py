@@ -1,6 +1,5 @@
 """A search space: the points of a grid, and the backend configuration that each stands for."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +14,7 @@ from neuron_delegate.errors import InputError
 from neuron_delegate.measure.record import Config
 from neuron_delegate.tune.grid import Condition, Grid, Parameter
 from neuron_delegate.tune.space_file import COMPILE_OPTIONS, Reading, SpaceFile, Target
+from neuron_delegate.tune.trial import digest
 
 __all__ = ["Setting", "Space", "Target"]
 
@@ -82,13 +82,12 @@ class Space(Grid):
             for title, params in space.published.items():
                 renamed = {f"{backend}.{name}": value for name, value in params.items()}
                 published[f"{backend}.{title}"] = {BACKEND: backend, **renamed}
-        digest = hashlib.sha256(" ".join(each.digest for each in spaces).encode()).hexdigest()
         return cls(
             tuple(parameters),
             tuple(forbidden),
             settings=settings,
             published=published,
-            digest=digest[:16],
+            digest=digest(*(each.digest for each in spaces)),
         )
 
     @property

@@ -121,7 +121,7 @@ def run_study(
         disqualified=[
             Failure(config, each.failure, each.reason) for config, each in finals.disqualified
         ],
-        effects=[each for each in analysis.effects(space, evidence) if each.certain],
+        effects=analysis.effects(space, evidence, unrivalled=True),
         pareto_front=analysis.pareto_front(trials),
     )
 
