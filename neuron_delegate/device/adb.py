@@ -90,24 +90,41 @@ class AdbDevice(ShellDevice):
         self.workdir = PurePosixPath(parent, "neuron-delegate")
 
     def _start(self, script: str) -> Connection:
-        """Starts a script. A phone that was there at the last call is given time to return."""
-        deadline = time.monotonic() + (RECONNECT_S if self._reachable else 0)
-        while True:
+        """Starts a script. A phone that was there at the last call is given time to return.
+
+        A lost link takes the lock with it, so a reserved phone is locked again first.
+        """
+        with self._reserving:
+            if self._phone_lock and not self._is_locked():
+                self._lock_afresh()
             try:
                 connection = self._server.shell(self.name, script)
             except LinkError:
-                if self._reachable:
-                    log.warning("%s is gone; waiting up to %g s for it", self.name, RECONNECT_S)
-                self._reachable = False
+                if not self._reachable:
+                    raise
+                self._await_return()
+                if self._phone_lock:  # Its own connection may not have heard of the loss yet.
+                    self._lock_afresh()
+                connection = self._server.shell(self.name, script)
+            self._reachable = True
+            return connection
+
+    def _await_return(self) -> None:
+        log.warning("%s is gone; waiting up to %g s for it", self.name, RECONNECT_S)
+        self._reachable = False
+        deadline = time.monotonic() + RECONNECT_S
+        while True:
+            if re.search(r":\d+$", self.name):
+                with contextlib.suppress(LinkError):
+                    self._server.query(f"host:connect:{self.name}")
+            try:
+                self._server.shell(self.name, ":").close()
+            except LinkError:
                 if time.monotonic() >= deadline:
                     raise
-                if re.search(r":\d+$", self.name):
-                    with contextlib.suppress(LinkError):
-                        self._server.query(f"host:connect:{self.name}")
                 time.sleep(0.25)
             else:
-                self._reachable = True
-                return connection
+                return
 
     def _shell(self, script: str, timeout_s: float, stdin: Iterable[bytes] = ()) -> Completed:
         if len(os.fsencode(script)) > _LONGEST_REQUEST and not stdin:
@@ -142,7 +159,9 @@ class AdbDevice(ShellDevice):
                 raise DeviceError(f"{self.name} has changed: its {key} is now {now.get(key)}")
         if now and now.get("sys.boot_completed") != "1":
             return "Android, which is still starting"
-        self._phone_lock = PhoneLock(self.name, self._start(hold_script(self.workdir)))
+        # No reconnecting here: it could reach a phone other than the one just checked.
+        connection = self._server.shell(self.name, hold_script(self.workdir))
+        self._phone_lock = PhoneLock(self.name, connection)
         if holder := self._phone_lock.acquire():
             self._unlock()
         return holder

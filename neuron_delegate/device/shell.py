@@ -152,7 +152,8 @@ class ShellDevice(Device):
             raise InputError(f"{name!r} does not name a file inside {self.workdir}")
         return self.workdir / path
 
-    def _wait_for_lock(self) -> None:
+    def _lock_afresh(self) -> None:
+        self._unlock()
         if (holder := self._lock()) is None:
             return
         wait_s = _lock_wait_s()
@@ -173,8 +174,7 @@ class ShellDevice(Device):
             with self._reserving:
                 self._reservations += 1
                 if not self._is_locked():
-                    self._unlock()
-                    self._wait_for_lock()
+                    self._lock_afresh()
             yield
         finally:
             with self._reserving:

@@ -157,12 +157,43 @@ def test_a_link_cut_during_a_run_ends_it_and_the_next_reconnects(phone, android,
     assert_left_clean(phone, android)
 
 
-def test_another_phone_at_the_same_address_is_not_used(phone, android, device):
-    with device.reserve():
+@pytest.fixture(params=["we reconnect", "the lock hears late", "another client reconnects"])
+def lose_link(request, phone, monkeypatch):
+    def lose():
         phone.cut_link()
+        if request.param == "the lock hears late":
+            monkeypatch.setattr(adb_lock.PhoneLock, "is_held", lambda *_: True)
+        elif request.param == "another client reconnects":
+            phone.plug_in()
+
+    return lose
+
+
+@pytest.mark.parametrize("call", ["run", "push", "read", "remove"])
+def test_another_phone_at_the_same_address_is_not_used(
+    phone, android, device, model, lose_link, call
+):
+    calls = {
+        "run": lambda: device.run(["rm", "m"], timeout_s=60),
+        "push": lambda: device.push({"m": model}),
+        "read": lambda: device.read("m"),
+        "remove": lambda: device.remove("m"),
+    }
+    with device.reserve():
+        (phone.workdir / "m").write_text("theirs")
+        lose_link()
         android.set_properties({"ro.serialno": "B2"})
         with pytest.raises(DeviceError, match=r"has changed: its ro\.serialno is now B2"):
-            device.run(["true"], timeout_s=60)
+            calls[call]()
+    assert (phone.workdir / "m").read_bytes() == b"theirs"
+
+
+def test_a_phone_that_returns_is_locked_again_before_it_is_used(phone, android, device, lose_link):
+    with device.reserve():
+        lose_link()
+        assert_left_clean(phone, android)
+        assert device.run(["cat", str(android.stay_on)], timeout_s=60).stdout == "7\n"
+        assert subprocess.run(["flock", "-n", phone.workdir / ".lock", "true"]).returncode == 1
 
 
 def test_a_silent_link_is_a_lost_phone_and_not_a_hung_program(phone, device, monkeypatch):
