@@ -48,8 +48,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser(words).parse_args(words)
     output = Output(json=args.json)
     output.start_logging(logging.DEBUG if args.verbose else logging.INFO)
-    # A scheduler's stop unwinds as Ctrl-C does, so that locks and phone settings are put back.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A scheduler's stop or a closed terminal unwinds as Ctrl-C does, so that no run is left going.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:  # As nohup leaves it.
+            signal.signal(ending, signal.default_int_handler)
     try:
         return int(args.run(args, output))
     except Error as error:

@@ -1,11 +1,13 @@
 """Faults, over Google's adb server and Android's adbd."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +15,7 @@ from neuron_delegate.device import adb, adb_lock, adb_server, shell
 from neuron_delegate.device.select import open_devices
 from neuron_delegate.errors import DeviceError
 from tests.support.adbd import wait_until
+from tests.support.cli import COMMAND
 
 STUBBORN = ["sh", "-c", "trap '' HUP INT TERM; sleep 600 & sleep 600"]
 HOLDER = f"""
@@ -263,6 +266,22 @@ def test_this_machine_is_locked_too(holder, monkeypatch, tmp_path):
         monkeypatch.setenv(shell.LOCK_WAIT_VARIABLE, "60")
         first.send_signal(signal.SIGINT)
         assert device.run(["true"], timeout_s=60).status == 0
+
+
+@pytest.mark.parametrize(("hangup", "seconds", "status"), [("default", 60, 130), ("ignore", 2, 0)])
+def test_a_closed_terminal_stops_a_command_tidily_except_under_nohup(
+    build, hangup, seconds, status
+):
+    bench = ["bench", "--device", "virtual", "--sustained", str(seconds), "--fps", "10", "-v"]
+    command = ["env", f"--{hangup}-signal=HUP", *COMMAND, *bench]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        runs = (re.search(r": (/\S+)/builds/\w+/neuron_runner", line) for line in process.stderr)
+        workdir = Path(next(filter(None, runs))[1])
+        assert workdir.exists()
+        process.send_signal(signal.SIGHUP)
+        process.communicate()
+    assert process.returncode == status
+    assert not workdir.exists()
 
 
 def test_heartbeats_keep_the_lock_and_silence_frees_it(phone, android, device, monkeypatch):
