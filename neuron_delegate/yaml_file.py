@@ -50,12 +50,15 @@ def peek(path: Path, key: str) -> str | None:
 
 
 @contextlib.contextmanager
-def checking(path: Path) -> Iterator[None]:
-    """For checks of what was loaded: gives an InputError the file, and the line of its name."""
+def checking(path: Path, key: str = "") -> Iterator[None]:
+    """For checks of what was loaded: gives an InputError the file, and a line.
+
+    The line is that of `key`, or else of the name that the error is about.
+    """
     try:
         yield
     except InputError as error:
-        found = _find(_Reader(path).compose(), error.name)
+        found = _find(_Reader(path).compose(), key or error.name)
         line = f":{found.start_mark.line + 1}" if found else ""
         raise InputError(f"{path}{line}: {error}") from error
 

@@ -241,8 +241,6 @@ def _load(path: Path, heirs: tuple[Path, ...]) -> Profile:
         raise InputError(f"{path}: the profile extends itself")
     base = Profile()
     if parent := yaml_file.peek(path, "extends"):
-        try:
+        with yaml_file.checking(path, "extends"):
             base = _load(_locate(parent, path.parent), (*heirs, path.resolve()))
-        except InputError as error:
-            raise InputError(f"{path}: extends: {error}") from error
     return yaml_file.load(path, Profile, dataclasses.replace(base, name=path.stem))

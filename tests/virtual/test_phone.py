@@ -49,7 +49,8 @@ def test_a_profile_extends_a_file_that_extends_a_built_in_one(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("extends: d130", "did you mean 'd1300'"),
+        ("serial: a\nextends: d130", "phone.yaml:2: unknown .*did you mean 'd1300'"),
+        ("serial: a\nextends: gone.yaml", "phone.yaml:2: cannot read .*gone.yaml"),
         ("extends: phone.yaml", "extends itself"),
         ("timing:\n  noize: 1", "phone.yaml:2: unknown key 'noize'; did you mean 'noise'"),
         ("battery: {percent: 120}", "percent must be from 0 to 100"),
