@@ -1,12 +1,11 @@
+load(":defs.bzl", "ANDROID_FLAGS")
 load(":toolchain.bzl", "arm64_target")
 
 arm64_target(
     name = "android-arm64",
     compiler = "clang",
     driver = "clang++",
-    flags = [
-        "--target=aarch64-linux-android28",
-    ],
+    flags = ANDROID_FLAGS,
     link_flags = [
         "-Wl,--icf=safe",
         # Phones with 16 KB pages refuse libraries that are aligned for 4 KB.

@@ -5,3 +5,5 @@ COPTS = [
     "-Wextra",
     "-Werror",
 ]
+
+ANDROID_FLAGS = ["--target=aarch64-linux-android28"]

@@ -1,5 +1,7 @@
 """Everything outside the workspace that the build reads. None of it is downloaded by Bazel."""
 
+load(":defs.bzl", "ANDROID_FLAGS")
+
 def _files_impl(ctx):
     for path, text in ctx.attr.files.items():
         ctx.file(path, text)
@@ -22,10 +24,23 @@ def _tflite_impl(ctx):
 
 _tflite = repository_rule(_tflite_impl)
 
+def _header_folders(ctx, compiler):
+    """Where a compiler finds its own headers; nowhere if it is not installed.
+
+    They must be exact. Bazel ignores any header under one, and would not see an edit to ours.
+    """
+    said = ctx.execute(compiler + ["-E", "-v", "-xc++", "/dev/null"], environment = {"LC_ALL": "C"})
+    listed = said.stderr.partition("<...> search starts here:")[2].partition("End of search")[0]
+    folders = [line.strip() for line in listed.strip().splitlines()]
+    return folders + [str(ctx.path(folder).realpath) for folder in folders]
+
 def _cross_tools_impl(ctx):
     prefix = ctx.getenv("NEURON_CROSS_PREFIX", "/set-NEURON_CROSS_PREFIX-or-use-tools/bazel.py/")
+    ctx.getenv("NEURON_COMPILER")  # An upgrade can move the headers and keep the prefix.
+    folders = _header_folders(ctx, [prefix + "clang++"] + ANDROID_FLAGS)
+    folders += _header_folders(ctx, [prefix + "g++"])
     ctx.file("BUILD")
-    ctx.file("path.bzl", "CROSS_PREFIX = %r\n" % prefix)
+    ctx.file("path.bzl", "CROSS_PREFIX = %r\nHEADER_FOLDERS = %r\n" % (prefix, folders))
 
 _cross_tools = repository_rule(_cross_tools_impl)
 

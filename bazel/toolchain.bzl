@@ -1,7 +1,7 @@
 """Cross-compiling for 64-bit Arm."""
 
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
-load("@cross_tools//:path.bzl", "CROSS_PREFIX")
+load("@cross_tools//:path.bzl", "CROSS_PREFIX", "HEADER_FOLDERS")
 
 def arm64_target(name, os, compiler, driver, link_flags, flags = [], tool_prefix = ""):
     """Declares the platform NAME, and the C++ toolchain NAME-toolchain for it.
@@ -30,8 +30,7 @@ def arm64_target(name, os, compiler, driver, link_flags, flags = [], tool_prefix
         ],
         compiler = compiler,
         cpu = "aarch64",
-        # The compiler finds its own headers, wherever it is installed.
-        cxx_builtin_include_directories = ["/"],
+        cxx_builtin_include_directories = HEADER_FOLDERS,
         host_system_name = "local",
         # A device cannot be relied on to have this compiler's C++ runtime.
         link_flags = flags + link_flags + [

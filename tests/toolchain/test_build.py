@@ -14,6 +14,7 @@ from neuron_delegate.toolchain import bazel, cache, sources, targets
 from neuron_delegate.toolchain.build import Build, ensure_built
 from neuron_delegate.toolchain.pins import pins
 from tests.support.cli import cli, cli_json
+from tests.support.needs import need
 
 BAZEL = [sys.executable, ROOT / "tools" / "bazel.py"]
 
@@ -111,7 +112,13 @@ def test_the_identity_covers_every_file_that_bazel_reads(build):
     assert read <= sources.files().keys()
 
 
-def test_a_build_follows_edits_and_commits(build, own_cache, tmp_path):
+@pytest.fixture(params=["host", "linux-arm64"])
+def each_build(request):
+    need(request.param == "host" or shutil.which("aarch64-linux-gnu-g++"), "no cross-compiler")
+    return ensure_built(target=request.param)
+
+
+def test_a_build_follows_edits_and_commits(each_build, own_cache, tmp_path):
     checkout = tmp_path / "a checkout"
     for name in ("bazel", "neuron_delegate", "tuning"):
         shutil.copytree(ROOT / name, checkout / name)
@@ -123,21 +130,23 @@ def test_a_build_follows_edits_and_commits(build, own_cache, tmp_path):
     commit = subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip()
 
     def built(status=0):
-        done = cli("build", "--target", "host", "--json", cwd=checkout, status=status)
+        done = cli("build", "--target", each_build.target, "--json", cwd=checkout, status=status)
         return json.loads(done.stdout)
 
     stale = own_cache / "builds" / "stale"
     stale.mkdir(parents=True)
     os.utime(stale, (0, time.time() - cache.KEPT_UNUSED_S - 1))
     (first,) = built()["builds"]
-    assert (first["id"], first["revision"]) == (build.id, commit)
-    assert first["files"] == build.files
+    assert (first["id"], first["revision"]) == (each_build.id, commit)
+    assert first["files"] == each_build.files
     assert not stale.exists()
 
-    source = checkout / "neuron_delegate" / "native" / "base" / "str.cc"
-    text = source.read_text()
-    source.write_text(text + "#error half written\n")
-    assert "half written" in built(status=1)["error"]
+    for name in ("graph/graph.h", "performance/include/neuron/neuron_performance.h", "base/str.cc"):
+        source = checkout / "neuron_delegate" / "native" / name
+        text = source.read_text()
+        source.write_text(text + "#error half written\n")
+        assert "half written" in built(status=1)["error"]
+        source.write_text(text)
     source.write_text(text + "// Edited.\n")
     (second,) = built()["builds"]
     assert second["id"] != first["id"]
