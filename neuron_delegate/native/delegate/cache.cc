@@ -45,11 +45,10 @@ void AddGraph(Hash& hash, const Graph& graph) {
     hash.AddBytes(each.data, each.data ? each.bytes : 0);
   }
   for (const Operation& each : graph.operations) {
-    hash.AddNumbers({each.code.value, each.node});
+    hash.AddNumbers({each.code.value, each.node, each.input_count, each.output_count});
     hash.AddText(each.code.extension ? each.code.extension : "");
-    hash.AddList(each.inputs);
-    hash.AddList(each.outputs);
   }
+  hash.AddList(graph.wires);
   for (const auto* ports : {&graph.inputs, &graph.outputs}) {
     for (const Port& port : *ports) hash.AddNumbers({port.operand});
   }

@@ -36,7 +36,7 @@ Status Planner::Plan(std::vector<Partition>& partitions) {
     for (Partition& partition : partitions) done.push_back(std::move(partition));
     for (const int node : culprits) {
       blamed_[node] = status.message();
-      if (const char* name = first_operations_[node]) lowerer_.Avoid({{}, {}, {}, node, name});
+      if (const char* name = first_operations_[node]) lowerer_.Avoid(node, name);
     }
   }
 }
@@ -57,7 +57,7 @@ void Planner::Survey() {
     Model& model = surveyed_->model();
     Status asked = model.Build(session_.settings(runtime_).fp16);
     if (asked.ok()) asked = model.AskSupport();
-    for (const Operation* operation : model.refused()) lowerer_.Avoid(*operation);
+    for (const Operation* refused : model.refused()) lowerer_.Avoid(refused->node, refused->name);
     settled = model.refused().empty();
     if (settled && !asked.ok()) {  // The compile will tell.
       session_.report.Note(

@@ -54,8 +54,9 @@ struct Operand {
 
 struct Operation {
   Code code;
-  std::vector<uint32_t> inputs;
-  std::vector<uint32_t> outputs;
+  uint32_t first_wire = 0;  // In Graph::wires: its inputs, then its outputs.
+  uint32_t input_count = 0;
+  uint32_t output_count = 0;
   int node = 0;           // The TFLite node that this is a part of.
   const char* name = "";  // A string literal, such as "CONV_2D".
 };
@@ -79,6 +80,7 @@ struct ConstantOutput {
 struct Graph {
   std::vector<Operand> operands;
   std::vector<Operation> operations;  // In execution order. Empty if every node was folded.
+  std::vector<uint32_t> wires;        // The operands that each operation reads and writes.
 
   // A variable tensor, such as an LSTM's state, is on both lists, as two operands.
   std::vector<Port> inputs;

@@ -59,6 +59,8 @@ size_t ElementSize(OperandType type) {
 Builder::Builder(std::shared_ptr<Subgraph> subgraph, Target& target)
     : subgraph_(std::move(subgraph)), target_(target), tensors_(subgraph_->tensor_count()) {
   graph_.storage.push_back(subgraph_);
+  graph_.operations.reserve(subgraph_->nodes().plan().size());
+  operands_.reserve(tensors_.size());
 }
 
 Builder::~Builder() = default;
@@ -67,8 +69,8 @@ Graph Builder::Finish(const std::vector<int>* outputs) && {
   std::vector<bool> wanted(tensors_.size(), outputs == nullptr);
   if (outputs == nullptr) {
     for (const Operation& operation : graph_.operations) {
-      for (const uint32_t input : operation.inputs) {
-        const Slot* slot = operands_[input];
+      for (uint32_t i = 0; i < operation.input_count; ++i) {
+        const Slot* slot = operands_[graph_.wires[operation.first_wire + i]];
         if (slot->tensor >= 0) wanted[slot->tensor] = false;
       }
     }
@@ -89,6 +91,7 @@ Graph Builder::Finish(const std::vector<int>* outputs) && {
   }
   if (graph_.outputs.empty()) {  // Nothing reads these nodes, and a runtime needs an output.
     graph_.operations.clear();
+    graph_.wires.clear();
     graph_.inputs.clear();
     operands_.clear();
   }
@@ -240,8 +243,9 @@ Value Builder::Resolve(Value value) {
   return result;
 }
 
+// A view must have been resolved.
 uint32_t Builder::Use(Value value) {
-  Slot* slot = Resolve(value).slot_;
+  Slot* slot = value.slot_->viewed ? value.slot_->viewed : value.slot_;
   if (slot->index < 0) {
     if (value.rank() > kMaxRank) {
       Refuse(why::kShape, "it needs a tensor of rank ", value.rank(), "; the limit is ", kMaxRank);
@@ -258,11 +262,15 @@ uint32_t Builder::Use(Value value) {
 
 void Builder::Append(const char* name, Code code, ValueList inputs, ValueList outputs) {
   if (Avoided(name)) Refuse(why::kRuntime, "the runtime refuses ", name, " with these operands");
-  Operation operation{code, {}, {}, node_.index, name};
-  operation.inputs.reserve(inputs.size());
-  for (const Value input : inputs) operation.inputs.push_back(Use(input));
-  for (const Value output : outputs) operation.outputs.push_back(Use(output));
-  graph_.operations.push_back(std::move(operation));
+  // A view appends operations of its own, whose wires must not come between these.
+  for (const Value input : inputs) {
+    if (input.slot_->viewed) Resolve(input);
+  }
+  graph_.operations.push_back({code, static_cast<uint32_t>(graph_.wires.size()),
+                               static_cast<uint32_t>(inputs.size()),
+                               static_cast<uint32_t>(outputs.size()), node_.index, name});
+  for (const Value input : inputs) graph_.wires.push_back(Use(input));
+  for (const Value output : outputs) graph_.wires.push_back(Use(output));
 }
 
 void Builder::Emit(const Op& op, ValueList inputs, ValueList outputs) {

@@ -24,7 +24,7 @@ Value BiasFor(Value x, Value weights, int channels, Value bias) {
     if (bias.constant()) return b.Borrow(bias.operand().data, format, {channels});
     b.Refuse(why::kDynamic, "the quantized bias is not constant");
   }
-  return Reshape(bias, {channels});
+  return bias.rank() == 1 && bias.dim(0) == channels ? bias : Reshape(bias, {channels});
 }
 
 Layer ReadLayer(Builder& b, int x_input, int bias_input, int channel_axis) {

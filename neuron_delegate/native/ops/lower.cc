@@ -49,8 +49,8 @@ Lowerer::~Lowerer() = default;
 
 Lowering Lowerer::Survey() { return state_->Lower(state_->nodes.plan(), nullptr); }
 
-void Lowerer::Avoid(const Operation& operation) {
-  state_->target.avoided.emplace(operation.node, operation.name);
+void Lowerer::Avoid(int node, const char* operation) {
+  state_->target.avoided.emplace(node, operation);
 }
 
 Lowering Lowerer::Lower(const std::vector<int>& nodes, const std::vector<int>& outputs) {

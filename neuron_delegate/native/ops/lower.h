@@ -51,7 +51,7 @@ class Lowerer {
   // Records that the runtime refused an operation of a survey. From now on its node is written
   // another way, or else refused with the kind "runtime". Survey, query and avoid until the runtime
   // takes everything: that ends within a few rounds.
-  void Avoid(const Operation& operation);
+  void Avoid(int node, const char* operation);
 
   // Lowers one partition, with the tensors' present shapes: TfLiteDelegateParams' nodes_to_replace
   // and output_tensors. The graph is usable only if there are no refusals, which a resize can

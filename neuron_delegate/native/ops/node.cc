@@ -9,7 +9,8 @@
 namespace neuron_delegate::ops {
 namespace {
 
-std::optional<OperandType> TypeOf(const TfLiteTensor& tensor) {
+// Inline, as gcc otherwise returns the optional through memory and stalls on reading it back.
+inline std::optional<OperandType> TypeOf(const TfLiteTensor& tensor) {
   switch (tensor.type) {
     case kTfLiteFloat32:
       return OperandType::kFloat32;
@@ -46,7 +47,8 @@ Shape ShapeOf(const TfLiteTensor& tensor) {
 
 // An int64 tensor is held as int32, with twice the last dimension.
 Shape HeldShape(const TfLiteTensor& tensor) {
-  Shape shape = Compact(ShapeOf(tensor));
+  Shape shape = ShapeOf(tensor);
+  if (shape.size() > kMaxRank) shape = Compact(std::move(shape));
   if (tensor.type == kTfLiteInt64) shape.back() *= 2;
   return shape;
 }
@@ -73,6 +75,7 @@ std::optional<Builder::Reason> Builder::Add(const Node& node) {
   results_.clear();
   const size_t operands = operands_.size();
   const size_t operations = graph_.operations.size();
+  const size_t wires = graph_.wires.size();
   const size_t inputs = graph_.inputs.size();
 
   Check();
@@ -82,6 +85,7 @@ std::optional<Builder::Reason> Builder::Add(const Node& node) {
     for (size_t i = operands; i < operands_.size(); ++i) operands_[i]->index = -1;
     operands_.resize(operands);
     graph_.operations.resize(operations);
+    graph_.wires.resize(wires);
     graph_.inputs.resize(inputs);
     return std::move(refusal_);
   }

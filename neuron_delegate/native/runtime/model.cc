@@ -57,9 +57,10 @@ Status Model::AddOperations() {
     if (extension) {
       NEURON_RETURN_IF_ERROR(api_.extension_operation(model_.get(), extension, code, &code));
     }
-    const int result = api_.add_operation.Result(model_.get(), code, operation.inputs.size(),
-                                                 operation.inputs.data(), operation.outputs.size(),
-                                                 operation.outputs.data());
+    const uint32_t* const inputs = &graph_.wires[operation.first_wire];
+    const int result =
+        api_.add_operation.Result(model_.get(), code, operation.input_count, inputs,
+                                  operation.output_count, inputs + operation.input_count);
     // BAD_DATA is about this operation alone, so go on to find any others.
     if (result == kBadData) {
       refused_.push_back(&operation);
