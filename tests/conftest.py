@@ -5,11 +5,14 @@ from pathlib import Path
 import pytest
 import yaml
 
+from neuron_delegate.device.shell import LOCK_WAIT_VARIABLE
 from neuron_delegate.paths import ROOT
 from tests.support.needs import need
 
 # A shell's background job ignores Ctrl-C, and so would the programs that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# Parallel tests queue for `local`, and a whole tuning run can be ahead.
+os.environ[LOCK_WAIT_VARIABLE] = "500"
 
 
 @pytest.fixture(scope="session")

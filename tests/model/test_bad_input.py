@@ -64,17 +64,24 @@ def test_a_misspelt_option():
     assert "did you mean 'allow_fp16'" in message
 
 
-def test_a_model_that_says_it_is_too_new(data, tmp_path, build):
+@pytest.fixture
+def local(build, tmp_path, monkeypatch):
+    """This machine under a lock of its own: waiting for another test would be a second message."""
+    monkeypatch.setenv("NEURON_DELEGATE_CACHE", str(tmp_path / "cache"))
+    return "--device", "local", "--build", build.folder
+
+
+def test_a_model_that_says_it_is_too_new(data, tmp_path, local):
     content = (data / "models" / "pretrainedResnet.tflite").read_bytes()
     assert content.count(b"1.5.0\0") == 1
     (path := tmp_path / "new.tflite").write_bytes(content.replace(b"1.5.0\0", b"2.99.0"))
-    assert "needs TFLite 2.99.0" in refusal(path, "--device", "local")
+    assert "needs TFLite 2.99.0" in refusal(path, *local)
 
 
-def test_a_model_with_an_op_that_is_too_new(tmp_path, build):
+def test_a_model_with_an_op_that_is_too_new(tmp_path, build, local):
     path = adder(tmp_path / "new.tflite", op="BITWISE_XOR")
     assert f"TFLite {build.tflite_version} cannot run {path}" in refusal(
-        path, "--device", "local", "--backend", "cpu"
+        path, *local, "--backend", "cpu"
     )
 
 
