@@ -59,7 +59,6 @@ size_t ElementSize(OperandType type) {
 Builder::Builder(std::shared_ptr<Subgraph> subgraph, Target& target)
     : subgraph_(std::move(subgraph)), target_(target), tensors_(subgraph_->tensor_count()) {
   graph_.storage.push_back(subgraph_);
-  graph_.operations.reserve(subgraph_->nodes().plan().size());
   operands_.reserve(tensors_.size());
 }
 
