@@ -13,8 +13,8 @@ from typing import Any
 import msgspec
 import optuna
 import sqlalchemy
-from optuna.distributions import BaseDistribution
-from optuna.storages._rdb.models import BaseModel
+from optuna.distributions import BaseDistribution, distribution_to_json
+from optuna.storages._rdb.models import BaseModel, TrialParamModel
 from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
@@ -90,6 +90,32 @@ def key_in(path: Path) -> StudyKey | None:
     return None
 
 
+class _Database(optuna.storages.RDBStorage):
+    """Adds a trial's parameters in one statement.
+
+    Optuna spends two queries on each, to compare its distribution with an earlier trial's. A
+    study's key already fixes its space.
+    """
+
+    def _set_trial_param_without_commit(
+        self,
+        session: sqlalchemy.orm.Session,
+        trial_id: int,
+        param_name: str,
+        param_value_internal: float,
+        distribution: BaseDistribution,
+        previous_distribution: BaseDistribution | None = None,
+    ) -> None:
+        session.add(
+            TrialParamModel(
+                trial_id=trial_id,
+                param_name=param_name,
+                param_value=param_value_internal,
+                distribution_json=distribution_to_json(distribution),
+            )
+        )
+
+
 class Store:
     """Safe for threads. On a server, also for processes; a file needs a lock from its user."""
 
@@ -103,7 +129,7 @@ class Store:
         self._server, self._path = server, path
         self._lock = threading.RLock()
         self._owner = secrets.randbits(62)
-        self._parsed: dict[int, Trial] = {}
+        self._finished: dict[int, Trial] = {}
 
     def attach(self, name: str, key: StudyKey, space: Space) -> None:
         """Starts the study, or joins it and frees the trials whose processes have died."""
@@ -137,7 +163,7 @@ class Store:
                 raise InputError(
                     f"{where} has another {' and '.join(differences)}; choose another --study"
                 )
-        elif self._frozen():
+        elif self._study.get_trials(deepcopy=False):
             raise InputError(f"{where} is damaged, or is another program's")
 
     def _check_trials(self, key: StudyKey, space: Space) -> None:
@@ -146,10 +172,9 @@ class Store:
         if self._study.directions != [StudyDirection.MINIMIZE] * count:
             raise ValueError("its directions do not match its objectives")
         self.split()
-        records = {each.number: each for each in self.trials()}
-        for number, each in enumerate(self._frozen()):
+        for number, each in enumerate(self._read()):
             space.row(each.params)
-            record = records.get(number)
+            record = self._finished.get(number)
             lengths = {count if each.state is TrialState.COMPLETE else 0, len(each.values or ())}
             lengths |= {len(record.relative), len(record.values)} if record else {0}
             if each.number != number or len(lengths) > 1:
@@ -165,7 +190,7 @@ class Store:
     ) -> tuple[int, Params] | None:
         """Starts a trial, unless the study has its `limit` or there is nothing left to propose."""
         with self._turn():
-            every = self._study.get_trials(deepcopy=False)
+            every = self._read()
             retried = sum(bool(each.user_attrs.get(RETRY)) for each in every) + len(self._timed_out)
             if limit and len(every) - retried >= limit:
                 return None
@@ -178,8 +203,8 @@ class Store:
                 distributions={name: distributions[name] for name in params},
                 user_attrs={_OWNER: self._owner},
             )
-            trial_id = self._storage.create_new_trial(self._id, trial)
-            return self._storage.get_trial_number_from_id(trial_id), params
+            self._storage.create_new_trial(self._id, trial)
+            return len(every), params
 
     def finish(self, trial: Trial) -> None:
         state = TrialState.FAIL if trial.failure else TrialState.COMPLETE
@@ -191,20 +216,13 @@ class Store:
 
     def lost_a_device(self, params: Params) -> bool:
         """Whether a device has gone missing before while it ran this point."""
-        every = self._frozen()
+        every = self._read()
         return any(each.user_attrs.get(RETRY) == "lost" and each.params == params for each in every)
 
     def trials(self) -> list[Trial]:
-        """Those that have finished, in any process."""
-        finished = [
-            each
-            for each in self._frozen()
-            if each.state.is_finished() and _RECORD in each.user_attrs
-        ]
-        for each in finished:
-            if each.number not in self._parsed:
-                self._parsed[each.number] = _trial(each.user_attrs[_RECORD])
-        return [self._parsed[each.number] for each in finished]
+        """Those that had finished, in any process, when this one last began or ended a trial."""
+        with self._lock:
+            return [self._finished[number] for number in sorted(self._finished)]
 
     def split(self) -> Split | None:
         """What an earlier run, or another process, has chosen."""
@@ -220,9 +238,14 @@ class Store:
             self._study.set_user_attr(_SPLIT, msgspec.to_builtins(split))
         return split
 
-    def _frozen(self) -> list[FrozenTrial]:
+    def _read(self) -> list[FrozenTrial]:
         with self._lock:
-            return self._study.get_trials(deepcopy=False)
+            every = self._study.get_trials(deepcopy=False)
+            for each in every:
+                new = each.number not in self._finished and each.state.is_finished()
+                if new and _RECORD in each.user_attrs:
+                    self._finished[each.number] = _trial(each.user_attrs[_RECORD])
+        return every
 
     def _end(
         self, number: int, attrs: Mapping[str, object], state: TrialState, values: tuple[float, ...]
@@ -232,6 +255,7 @@ class Store:
             for key, value in attrs.items():
                 self._storage.set_trial_user_attr(trial_id, key, value)
             self._storage.set_trial_state_values(trial_id, state, values or None)
+            self._read()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -277,7 +301,7 @@ def open_store(place: Path | sqlalchemy.URL) -> Iterator[Store]:
                 server = stack.enter_context(_connect_to_server(place))
             with _turn_on(server):  # Two processes must not both make the tables.
                 try:
-                    storage = optuna.storages.RDBStorage(url, arguments)
+                    storage = _Database(url, arguments)
                 except RuntimeError as error:  # Its tables are not of this Optuna's version.
                     raise InputError(f"cannot open {path or 'the study'}: {error}") from error
             stack.callback(storage.engine.dispose)
