@@ -3,8 +3,9 @@
 
 This checkout and another one each tune the same simulated phones, in the whole Neuron space. A
 compile takes 10 s (more or less by the optimization level), a tenth of that from the cache, and an
-inference 20 ms. Each runs its default study. While the result is more than 5% from the best, the
-study is resumed with twice the trials, up to 240, and all of that time counts.
+inference 20 ms. The phone has four fast cores, and a compile is taken to be half as slow again when
+all four compile. Each checkout runs its default study. While the result is more than 5% from the
+best, the study is resumed with twice the trials, up to 240, and all of that time counts.
 
 virtual  the effects of the virtual d1300
 random   for each seed, two to five values that gain 3 to 25%, and four that lose up to 50%
@@ -21,6 +22,7 @@ import random
 import statistics
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -36,6 +38,7 @@ from neuron_delegate.virtual.profile import load_profile
 from neuron_delegate.virtual.timing import Job
 
 WITHIN, MOST_TRIALS = 1.05, 240
+FAST_CORES, CROWDED = 4, 1.5
 PHONES = ("virtual", "random")
 simulated = importlib.import_module("tests.support.simulated")
 
@@ -84,16 +87,28 @@ class Phone:
             row = step
         return self.truth(space.config(space.named(row)))
 
+    def _compile(self, config: Config, reuse: bool) -> tuple[float, bool]:
+        """The seconds that it takes, and whether it comes from the cache."""
+        if config.backend != "neuron":
+            return 0, False
+        options = registry.get(config.backend).options
+        key = repr([config.options.get(x.name) for x in options if x.compile_time])
+        cached, cost = reuse and key in self._compiled, self._compiler.chip.compile_us
+        self._compiled.add(key)
+        share = cost(1000, self._job(config).traits, cached=cached)
+        return self._compile_s * share / cost(1000, frozenset(), cached=False), cached
+
+    def compile_jobs(self, each_kb: int) -> int:
+        return FAST_CORES
+
+    def precompile(self, configs: Sequence[Config], timeout_s: float) -> list[float | None]:
+        slowdown = 1 + (CROWDED - 1) * (len(configs) - 1) / (FAST_CORES - 1)
+        seconds = [slowdown * self._compile(each, reuse=True)[0] for each in configs]
+        self.inner.now_s += 1 + max(seconds)
+        return list(seconds)
+
     def measure(self, config: Config, plan: Plan) -> Measurement:
-        backend, inner = registry.get(config.backend), self.inner
-        compile_s, cached = 0.0, False
-        if config.backend == "neuron":
-            key = repr([config.options.get(x.name) for x in backend.options if x.compile_time])
-            cached = plan.reuse_compilation and key in self._compiled
-            self._compiled.add(key)
-            cost = self._compiler.chip.compile_us
-            share = cost(1000, self._job(config).traits, cached=cached)
-            compile_s = self._compile_s * share / cost(1000, frozenset(), cached=False)
+        inner, (compile_s, cached) = self.inner, self._compile(config, plan.reuse_compilation)
         inner.now_s += compile_s
         result: Measurement = inner.measure(config, plan)
         if result.latency_us and not result.stopped_early:
@@ -113,12 +128,12 @@ def _space() -> Space:
     return Space.load(TUNING / "spaces" / "neuron.yaml", Target(["mtk-mdla", "mtk-gpu"]))
 
 
-def study(kind: str, seed: int, compile_s: float) -> dict[str, float]:
+def study(kind: str, seed: int, compile_s: float, jobs: int | None = None) -> dict[str, float]:
     space = _space()
     phone, storage = Phone(kind, space, seed, compile_s), optuna.storages.InMemoryStorage()
     goal, trials = WITHIN * _best(kind, seed * (kind == "random")), None
     figures: dict[str, float] = {}
-    more: dict[str, Any] = {}
+    more: dict[str, Any] = {"compile_jobs": jobs} if jobs else {}
     with mock.patch("time.monotonic", phone.clock):
         while True:
             store = simulated.Store(storage)
@@ -131,14 +146,14 @@ def study(kind: str, seed: int, compile_s: float) -> dict[str, float]:
             if near or trials > MOST_TRIALS:
                 return {**figures, "seconds": phone.inner.now_s, "near": near}
             if "incumbent" in inspect.signature(simulated.simulate).parameters:
-                more = {"incumbent": finding.config}
+                more["incumbent"] = finding.config
 
 
 def summary(args: argparse.Namespace) -> dict[str, dict[str, float]]:
     figures = {}
     for kind in PHONES:
         seeds = range(args.first_seed, args.first_seed + args.seeds)
-        studies = [study(kind, seed, args.compile) for seed in seeds]
+        studies = [study(kind, seed, args.compile, args.compile_jobs) for seed in seeds]
         figures[kind] = {x: statistics.fmean(each[x] for each in studies) for x in studies[0]}
         figures[kind]["median_s"] = statistics.median(each["seconds"] for each in studies)
     return figures
@@ -152,6 +167,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--compile", type=float, default=10, metavar="SECONDS")
+    parser.add_argument("--compile-jobs", type=int, metavar="N", help="for this checkout")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     if args.peer and not (args.peer / "tests" / "support" / "simulated.py").is_file():

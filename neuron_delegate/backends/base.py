@@ -90,6 +90,11 @@ class Backend(ABC):
         """The options that keep compilations in `folder`, if it can."""
         return {}
 
+    def compilation(self, options: Mapping[str, str]) -> tuple[str, ...]:
+        """Equal for options that can share a compilation."""
+        full = self.with_defaults(options)
+        return self.name, *(full[each.name] for each in self.options if each.compile_time)
+
     def ran_as(self, reported: str) -> str:
         """The backend that really ran, given the runtime that our delegate says it used."""
         return self.name

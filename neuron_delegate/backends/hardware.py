@@ -1,8 +1,9 @@
 """A device with a build on it: runs the runner there, and learns what the device offers."""
 
 import re
+import shlex
 import signal
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +16,12 @@ from neuron_delegate.errors import DeviceError, InputError
 from neuron_delegate.toolchain.build import Build
 
 T = TypeVar("T")
+Request = Iterable[tuple[str, object]]
 
 _RESULT_MARK = "neuron_runner result "  # Vendor libraries print to standard output too.
 _PROBE_TIMEOUT_S = 30
 _LOG_LINES = 3
+_DIVIDER = "==neuron_runner=="
 _SOURCE_FOLDER = re.compile(
     r"(?<!\S)/\S+/(?=\w+\.(?:cc|h):\d)"
 )  # On the machine that built TFLite.
@@ -106,15 +109,41 @@ class Hardware:
 
     def run(
         self,
-        request: Iterable[tuple[str, object]],
+        request: Request,
         timeout_s: float,
         env: Mapping[str, str] | None = None,
         watch: Watch | None = None,
     ) -> Completed:
-        argv = [self.built(self.build.runner), *(f"{key}={value}" for key, value in request)]
+        return self._run(self._argv(request), timeout_s, env, watch)
+
+    def run_together(
+        self, requests: Sequence[Request], timeout_s: float, env: Mapping[str, str]
+    ) -> list[str]:
+        """Starts a runner for each request, and gives what each printed.
+
+        If any passes the deadline, none has printed anything.
+        """
+        starts, prints = [], []
+        for number, request in enumerate(requests):
+            file = f".partial.{number}"  # A phone's lock clears these, should we be cut off.
+            starts.append(f"{shlex.join(self._argv(request))} > {file} &")
+            prints.append(f"cat {file}; rm {file}; echo {_DIVIDER}")
+        done = self._run(["sh", "-c", "\n".join([*starts, "wait", *prints])], timeout_s, env)
+        return [*done.stdout.split(_DIVIDER), *[""] * len(requests)][: len(requests)]
+
+    def _run(
+        self,
+        argv: Sequence[str],
+        timeout_s: float,
+        env: Mapping[str, str] | None,
+        watch: Watch | None = None,
+    ) -> Completed:
         # Options from the environment would change a result without showing in its record.
         clean = {"MTKNN_ADAPTER_COMPILER_OPTIONS": ""}
         return self.device.run(argv, timeout_s=timeout_s, env={**clean, **(env or {})}, watch=watch)
+
+    def _argv(self, request: Request) -> list[str]:
+        return [self.built(self.build.runner), *(f"{key}={value}" for key, value in request)]
 
     @cached_property
     def probe(self) -> Probe:

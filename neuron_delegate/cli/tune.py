@@ -66,6 +66,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="when a run counts as hung (default: by the runs so far)",
     )
     arguments.add_pause(parser)
+    add(
+        "--compile-jobs",
+        type=int,
+        metavar="N",
+        help="the most compiles at once on a device (default: up to 4, by its cores and memory)",
+    )
     add("--space", type=Path, metavar="FILE", help="a search space of your own")
     add("--seed", type=int, default=Settings.seed, help="of the search")
     add("--cold", action="store_true", help="use nothing from earlier studies")
@@ -91,6 +97,7 @@ def run(args: argparse.Namespace, output: Output) -> int:
         budget_s=args.budget,
         timeout_s=args.timeout,
         pause_s=args.pause,
+        compile_jobs=args.compile_jobs,
         seed=args.seed,
         cold=args.cold,
         out=args.out,

@@ -1,12 +1,11 @@
 """The one measuring function: deploy, run, check, record."""
 
 import contextlib
-import hashlib
 import logging
 import math
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +16,7 @@ from neuron_delegate.backends.base import Backend, Engine
 from neuron_delegate.backends.hardware import Hardware, how_it_ended, last_words, parse_result
 from neuron_delegate.device.base import Completed, Device
 from neuron_delegate.errors import DeviceError, InputError
+from neuron_delegate.measure.compilations import Compilations
 from neuron_delegate.measure.cooling import BatteryError, Thermostat
 from neuron_delegate.measure.energy import EnergyMeter
 from neuron_delegate.measure.gate import Gate, Run
@@ -42,7 +42,6 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _STRICT_REFUSAL = "strict allows no fallback"  # In a loop, our delegate can say so only as it runs.
-_COMPILED_BYTES = 1 << 30  # Roughly the most that kept compilations take on the device.
 
 
 @dataclass(frozen=True)
@@ -72,18 +71,15 @@ class Rig:
         self._runner = Runner(self.hardware)
         self._made_gate: Gate | None = None
         self._thermostat = Thermostat(device)
-        self._compiled_root = f"compiled/{build.id}-{workload.model.sha256[:16]}"
-        self._compiled: list[str] = []  # Least recently used first.
+        self._compilations = Compilations(self._runner, workload)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        compiled, self._compiled = self._compiled, []
         with contextlib.suppress(DeviceError):  # Its loss is already on record.
             self._runner.clear()
-            if compiled:
-                self.device.remove(self._compiled_root)
+            self._compilations.clear()
 
     def measure(self, config: Config, plan: Plan | None = None) -> Measurement:
         """Runs `config` in a new process. Its time counts only if it agrees with the CPU.
@@ -125,6 +121,25 @@ class Rig:
             return filled, output.report if output else None
         except DeviceError as error:
             return [replace(x, outcome=Outcome.LOST, error=str(error)) for x in records], None
+
+    def compile_jobs(self, each_kb: int) -> int:
+        """The most configurations to give `precompile`, if each takes this much memory."""
+        return self._compilations.jobs(each_kb)
+
+    def precompile(self, configs: Sequence[Config], timeout_s: float) -> list[float | None]:
+        """Compiles these at once, for plans that reuse compilations. They must differ in theirs.
+
+        Gives the seconds that each took, or None where `measure` has to compile it after all.
+        """
+        self._thermostat.cool(0)
+        engines = {}
+        for config in configs:
+            backend = registry.get(config.backend)
+            options = backend.checked(config.options)
+            folder = self._compilations.folder(backend, options)
+            engines[folder] = self._engine(backend, {**backend.caching(folder), **options})
+        passes = self._gate(timeout_s).passes(False, with_others=True)
+        return self._compilations.compile(engines, passes, timeout_s)
 
     def store_compiled(self, config: Config, path: Path, timeout_s: float) -> str:
         """Compiles once more, and keeps Neuron's networks in `path`. Else says why not."""
@@ -204,7 +219,7 @@ class Rig:
         half_precision = backend.half_precision(self._applied(backend, record.options))
         options, fields = dict(record.options), [*gate.request(), *timing(plan)]
         if plan.reuse_compilation:
-            folder = self._compiled_folder(backend, options)
+            folder = self._compilations.folder(backend, options)
             options = {**backend.caching(folder), **options}
             fields.append(("mkdir", folder))
         engine = self._engine(backend, options)
@@ -223,6 +238,7 @@ class Rig:
         record = self._filled(record, self.workload.model, done, result)
         if result is None or record.outcome is not Outcome.OK:
             return record
+        self._compilations.observe(record)
 
         accuracy, notes = gate.check(Run(engine, passes, result, half_precision), plan.screening)
         record = replace(
@@ -252,18 +268,6 @@ class Rig:
             startup_us=result.startup_us,
             peak_memory_kb=result.peak_memory_kb,
         )
-
-    def _compiled_folder(self, backend: Backend, options: dict[str, str]) -> str:
-        """A folder for each set of compile-time options, so that the oldest can be dropped."""
-        full = backend.with_defaults(options)
-        key = [backend.name, *(full[each.name] for each in backend.options if each.compile_time)]
-        folder = f"{self._compiled_root}/{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
-        if not self._compiled:  # What a killed run left would make a first compile look warm.
-            self.device.remove(self._compiled_root)
-        self._compiled = [*(each for each in self._compiled if each != folder), folder]
-        if len(self._compiled) > max(4, _COMPILED_BYTES // self.workload.model.path.stat().st_size):
-            self.device.remove(self._compiled.pop(0))
-        return str(self.device.workdir / folder)
 
     def _blank(self, config: Config, workload: Workload) -> Measurement:
         backend, build, model = registry.get(config.backend), self.build, workload.model

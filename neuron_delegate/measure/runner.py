@@ -7,7 +7,7 @@ import re
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -115,7 +115,8 @@ class RunnerOutput:
     error: str = ""
     stage: Literal["", "prepare", "run", "files"] = ""  # Where the error arose.
     failed_pass: int = 0
-    startup_us: float | None = None
+    prepare_us: float = 0
+    startup_us: float | None = None  # With the first inference.
     samples_us: tuple[float, ...] = ()
     busy_us: float = 0
     stopped_early: bool = False
@@ -277,6 +278,32 @@ class Runner:
         runtime: Path | None = None,
     ) -> tuple[Completed, RunnerOutput | None]:
         """Preparing, and each inference, may take `step_s`. `runtime` is one of the build's."""
+        hardware, request = self.hardware, self._request(engine, passes, fields, runtime)
+        progress = _Progress(sum(each.count for each in passes), step_s, within_s)
+        try:
+            done = hardware.run(request, min(step_s, within_s), engine.env, progress)
+        finally:
+            progress.close()
+        output = parse_result(done.stdout, RunnerOutput)
+        if output is None or output.error:
+            hardware.device.remove(self._outputs)
+        if output and output.stage == "files":
+            raise DeviceError(f"{hardware.device.name}: {output.error}")
+        return done, output and replace(output, timing_since=progress.finished_at)
+
+    def prepare_together(
+        self, engines: Mapping[str, Engine], passes: Sequence[Pass], timeout_s: float
+    ) -> list[RunnerOutput | None]:
+        """Each in a process of its own, with no inference. The keys are folders to make first."""
+        idle = [replace(each, count=0, known=()) for each in passes]
+        requests = [self._request(x, idle, [("mkdir", folder)]) for folder, x in engines.items()]
+        env = {name: value for each in engines.values() for name, value in each.env.items()}
+        printed = self.hardware.run_together(requests, timeout_s, env)
+        return [parse_result(each, RunnerOutput) for each in printed]
+
+    def _request(
+        self, engine: Engine, passes: Sequence[Pass], fields: Fields, runtime: Path | None = None
+    ) -> Fields:
         hardware, workdir = self.hardware, self.hardware.device.workdir
         first, *later = (self._describe(each) for each in passes)
         request: Fields = [
@@ -296,17 +323,7 @@ class Runner:
         ]
         for number, described in enumerate(later, 1):
             request += [("pass", number), *described]
-        progress = _Progress(sum(each.count for each in passes), step_s, within_s)
-        try:
-            done = hardware.run(request, min(step_s, within_s), engine.env, progress)
-        finally:
-            progress.close()
-        output = parse_result(done.stdout, RunnerOutput)
-        if output is None or output.error:
-            hardware.device.remove(self._outputs)
-        if output and output.stage == "files":
-            raise DeviceError(f"{hardware.device.name}: {output.error}")
-        return done, output and replace(output, timing_since=progress.finished_at)
+        return request
 
     def _place(self, model: Model) -> str:
         self._pushed |= not self._keep_models

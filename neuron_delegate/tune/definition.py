@@ -116,6 +116,13 @@ class HeldOptionsRig:
     def measure(self, config: Config, plan: Plan) -> Measurement:
         return self.rig.measure(self.definition.whole(config), plan)
 
+    def compile_jobs(self, each_kb: int) -> int:
+        own_cache = any("cache_dir" in each.options for each in self.definition.held.values())
+        return 1 if own_cache else self.rig.compile_jobs(each_kb)
+
+    def precompile(self, configs: Sequence[Config], timeout_s: float) -> list[float | None]:
+        return self.rig.precompile([self.definition.whole(each) for each in configs], timeout_s)
+
     def places(self, config: Config, timeout_s: float) -> Sequence[str]:
         """Where each node of the main subgraph runs. Empty if the options do not compile."""
         (result, *_), report = self.rig.prepare_signatures(self.definition.whole(config), timeout_s)

@@ -28,6 +28,7 @@ class Settings:
     budget_s: float | None = None  # For this run, the final comparison included.
     timeout_s: float | None = None  # Then a run counts as hung. None goes by the runs so far.
     pause_s: float | None = None  # A fixed wait before each run. None waits for the device to cool.
+    compile_jobs: int | None = None  # The most compiles at once on a device. None lets it decide.
     seed: int = 0
     cold: bool = False  # Use nothing that is remembered from earlier studies.
     out: Path | None = None
@@ -50,6 +51,8 @@ class Settings:
                 raise InputError(f"{name.removesuffix('_s')} must be above zero, not {value:g}")
         if not 0 <= (self.pause_s or 0) < math.inf:
             raise InputError(f"the pause cannot be {self.pause_s}")
+        if self.compile_jobs is not None and self.compile_jobs < 1:
+            raise InputError(f"compile jobs must be at least 1, not {self.compile_jobs}")
         if self.seed < 0:
             raise InputError(f"the seed cannot be negative: {self.seed}")
         if self.study and not self.storage:

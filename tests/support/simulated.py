@@ -121,6 +121,28 @@ class SimulatedPhone:
         return self.meddle(config, measurement) if self.meddle else measurement
 
 
+class SlowCompiler(SimulatedPhone):
+    """A compile takes it ten seconds. `batches` has what it was given to compile at once."""
+
+    def __init__(self, *arguments, **keywords):
+        super().__init__(*arguments, **keywords)
+        self.batches = []
+
+    def measure(self, config, plan):
+        result = super().measure(config, plan)
+        self.now_s += 0 if result.from_cache else 10
+        return result if result.from_cache else replace(result, startup_us=10e6)
+
+    def compile_jobs(self, each_kb):
+        return 4
+
+    def precompile(self, configs, timeout_s):
+        self.batches.append(configs)
+        self._compiled |= {each.options.get("compile_options") for each in configs}
+        self.now_s += 10
+        return [10.0] * len(configs)
+
+
 def simulate(space, phones, until=math.inf, store=None, incumbent=None, earlier=(), **asked):
     """Phones that have `nodes`, and are Inspectors, get their split searched."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)

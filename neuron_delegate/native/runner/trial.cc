@@ -107,6 +107,7 @@ class Trial {
     const auto start = Clock::now();
     NEURON_RETURN_IF_ERROR(engine_->Prepare(request_, signatures_));
     const double prepare_us = MicrosecondsSince(start);
+    result_.Set("prepare_us", prepare_us);
     NEURON_RETURN_IF_ERROR(CheckMemory((MemoryKb("VmData: %ld") - before_kb) >> 10));
     stage_ = "run";
     ShowProgress();

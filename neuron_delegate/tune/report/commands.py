@@ -43,6 +43,7 @@ def commands(workload: Workload, setup: Setup, settings: Settings, tuned: Path) 
         ("trials", settings.trials),
         ("budget", settings.budget_s),
         ("timeout", settings.timeout_s),
+        ("compile-jobs", settings.compile_jobs),
         ("seed", settings.seed or None),
     ]
     cold = "--cold" if settings.cold else None

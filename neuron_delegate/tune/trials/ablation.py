@@ -73,13 +73,13 @@ class Ablation:
         enablers = [x for x in self._open if x not in hopeful and self._goes_with(x) & {*hopeful}]
         doubtful = [x for x in self._open if x not in hopeful + enablers]
         self._groups = [doubtful, *([each] for each in (*hopeful, *enablers, *proven))]
-        self._open = hopeful + enablers + doubtful
+        self._open, self._doubtful = hopeful + enablers + doubtful, doubtful
 
     def run(self, until: float) -> Pruned:
         self._until, start, failure = until, self._set(self._params), None
         try:
-            for group in self._groups:
-                self._prune(group)
+            while self._groups:
+                self._prune(self._groups.pop(0))
             # What another option needed may be of no use once that one has gone.
             for name, evidence in list(self._shown.items()):
                 if (evidence.failure or evidence.enables) and self._shown_in[name] != self._params:
@@ -147,7 +147,11 @@ class Ablation:
             return gap.is_loss(confidence) or gap.is_no_loss() or small
 
         rivals = {_WITHOUT: variant, _WITH: current}
-        rounds = self._runs.play("testing options", rivals, settled, self._until)
+        # The doubtful options are expected to go, and the others to stay.
+        gone = [name for name in names if name in self._doubtful]
+        later = (self._without([*gone, *each]) for each in self._groups)
+        configs = [self._space.config(each) for each in later if self._space.has(each)]
+        rounds = self._runs.play("testing options", rivals, settled, self._until, later=configs)
         gap, done = self._runs.gap(rounds, _WITHOUT, _WITH), settled(rounds)
         self._runs.learn_from(rounds, _WITHOUT, _WITH)
         if failure := rounds.failures.get(_WITH):

@@ -18,11 +18,14 @@ class Costs:
         self._again: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=_REMEMBERED))
         self._guessed: dict[str, float] = {}
 
-    def add(self, config: Config, result: Measurement, taken_s: float, caches: bool) -> None:
+    def add(
+        self, config: Config, result: Measurement, taken_s: float, caches: bool, spared_s: float
+    ) -> None:
+        """`spared_s` went on compiling it beforehand. That counts, as the next may be alone."""
         new, backend = digest(config) not in self._seen, config.backend
         self._seen.add(digest(config))
         if new and result.outcome is not Outcome.HUNG:
-            self._new[backend].append(taken_s)
+            self._new[backend].append(taken_s + spared_s)
         if not result.counts or result.stopped_early:  # A full run takes longer than these.
             return
         if new:

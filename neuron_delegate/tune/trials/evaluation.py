@@ -20,6 +20,7 @@ class Evaluation:
     costs: Sequence[float] = ()  # The same, turned so that lower is better.
     objection: tuple[str, str] | None = None  # What the study has against a sound run, and why.
     excess: float = 0  # The share by which it breaks a limit. It then has values and a failure.
+    precompiled_s: float = 0  # What its compile took, if that was done beforehand.
 
     @property
     def score(self) -> float:

@@ -107,12 +107,48 @@ class SearchLoop:
         if time.monotonic() + worker.costs.new_s(self._space.backends[0]) >= until:
             return False
         self._keep_calibrated(worker, until)
-        claim = self._store.claim(self._propose, self._space.distributions, self._limit)
-        if claim is None:
-            return False
-        number, params = claim
-        config = self._split.applied_to(self._space.config(params))
-        start = time.monotonic()
+        claimed: dict[int, Params] = {}
+        try:
+            self._claim(worker, claimed)
+            self._precompile(worker, claimed, until)
+            for number in (numbers := list(claimed)):
+                self._keep_calibrated(worker, until)
+                self._try(worker, number, claimed.pop(number), until)
+        finally:
+            for number in claimed:
+                self._store.release(number)
+        return bool(numbers)
+
+    def _config(self, params: Params) -> Config:
+        return self._split.applied_to(self._space.config(params))
+
+    def _claim(self, worker: Worker, claimed: dict[int, Params]) -> None:
+        """Starts one trial, or as many as the device can compile at once.
+
+        Devices share that number, since each trial is chosen without the others' results.
+        """
+        jobs = math.ceil(worker.precompiler.jobs(self._space.backends[0]) / len(self._pool.workers))
+        while claim := self._store.claim(self._propose, self._space.distributions, self._limit):
+            claimed.update([claim])
+            new = worker.precompiler.new_among([*map(self._config, claimed.values())])
+            if not 0 < len(new) < jobs or len(claimed) >= 2 * jobs:
+                break
+
+    def _precompile(self, worker: Worker, claimed: dict[int, Params], until: float) -> None:
+        """What has been there when a device was lost is left to run alone, where blame is clear."""
+        if len(claimed) < 2:
+            return
+        safe = {number: x for number, x in claimed.items() if not self._store.lost_a_device(x)}
+        try:
+            worker.precompile([*map(self._config, safe.values())], until)
+        except DeviceError as error:
+            for number in safe:
+                del claimed[number]
+                self._store.release(number, lost=not isinstance(error, BatteryError))
+            raise
+
+    def _try(self, worker: Worker, number: int, params: Params, until: float) -> None:
+        config, start = self._config(params), time.monotonic()
         try:
             evaluation = self._evaluate(worker, config, until)
         except DeviceError as error:
@@ -134,13 +170,12 @@ class SearchLoop:
             self._store.release(number)
             raise
         if evaluation.values:
-            result = evaluation.measurement
-            self._cached += result.from_cache
-            self._sampler.took(
-                params, time.monotonic() - start - result.waited_s, result.from_cache
-            )
+            result, compile_s = evaluation.measurement, evaluation.precompiled_s
+            cached = result.from_cache and not compile_s
+            self._cached += cached
+            taken_s = time.monotonic() - start - result.waited_s + compile_s
+            self._sampler.took(params, taken_s, cached)
         self._store.finish(self._trial(number, config, worker, evaluation))
-        return True
 
     def _evaluate(self, worker: Worker, config: Config, until: float) -> Evaluation:
         if config != self._reference:

@@ -105,19 +105,22 @@ class PairedRuns:
         *,
         screening: bool = True,
         limits: bool = True,
+        later: Sequence[Config] = (),
     ) -> Rounds:
         """Each round is played back to back on one device.
 
-        Without `limits`, a rival that breaks one plays on, with a penalty.
+        Without `limits`, a rival that breaks one plays on, with a penalty. What is likely to be
+        measured `later` may be compiled along with the rivals.
         """
         rounds = Rounds(rivals, failed=lambda each: each.failure if limits else not each.values)
 
         def step(worker: Worker) -> bool:
             if rounds.rounds and settled(rounds):
                 return False
-            playing = (each for name, each in rivals.items() if name not in rounds.retired)
+            playing = [each for name, each in rivals.items() if name not in rounds.retired]
             if time.monotonic() + sum(map(worker.costs.of, playing)) >= until:
                 raise OutOfTime  # Part of a round would count for nothing.
+            worker.precompile(playing, until, later)
             rounds.play(lambda name: worker.evaluate(rivals[name], until, screening=screening))
             bar.update()
             return True

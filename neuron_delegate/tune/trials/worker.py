@@ -1,6 +1,7 @@
 """One device of a study: evaluates configurations on it, within the budget."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from neuron_delegate.errors import DeviceError
@@ -12,10 +13,12 @@ from neuron_delegate.tune.settings import Settings
 from neuron_delegate.tune.trials.costs import Costs
 from neuron_delegate.tune.trials.evaluation import OVER_LIMIT, UNMEASURED, Evaluation, plan_for
 from neuron_delegate.tune.trials.precision import PrecisionGuard
+from neuron_delegate.tune.trials.precompiler import Precompiler
 
 _FIRST_TIMEOUT_S = 900  # Published compilations take up to several minutes.
 LEAST_TIMEOUT_S = 30
 _PATIENCE = 10  # A run has hung once it takes this many times the slowest one that compiled.
+_TIME_FOR_BATCH = 6  # In compiles. A batch may take two, and one that fails is done again.
 
 
 class OutOfTime(Exception):
@@ -32,6 +35,16 @@ class Worker:
         self._plans = {each: plan_for(each, settings) for each in settings.watched}
         self._caches = all(each.reuse_compilation for each in self._plans.values())
         self._slowest_compile_s: dict[str, float] = {}
+        jobs = settings.compile_jobs if self._caches else 1
+        self.precompiler = Precompiler(measurer, self.costs, jobs)
+
+    def precompile(
+        self, needed: Sequence[Config], until: float, likely: Sequence[Config] = ()
+    ) -> None:
+        """Compiles several at once, if that pays and there is time to measure them."""
+        left_s = until - time.monotonic()
+        if needed and left_s > _TIME_FOR_BATCH * self.costs.new_s(backend := needed[0].backend):
+            self.precompiler.compile(needed, likely, min(self._patience_s(backend), left_s / 2))
 
     def evaluate(
         self,
@@ -50,8 +63,11 @@ class Worker:
             evaluation = self._evaluate(config, until, give_up_above_us, screening)
         if self.guard:
             self.guard.observe(config, evaluation.measurement)
-        self.costs.add(config, evaluation.measurement, time.monotonic() - start, self._caches)
-        return evaluation
+        result, taken_s = evaluation.measurement, time.monotonic() - start
+        if spared_s := self.precompiler.observe(config, result):
+            self._compiled_in(config.backend, spared_s)
+        self.costs.add(config, result, taken_s, self._caches, spared_s)
+        return replace(evaluation, precompiled_s=spared_s)
 
     def _evaluate(
         self, config: Config, until: float, give_up_above_us: float | None, screening: bool
@@ -112,9 +128,11 @@ class Worker:
             error = "; ".join(notes) or f"the runtime refused {', '.join(dropped)}"
             return replace(result, outcome=Outcome.REFUSED, error=error, latency_us=None)
         if result.counts and not result.from_cache:
-            slowest_s = self._slowest_compile_s.get(config.backend, 0)
-            self._slowest_compile_s[config.backend] = max(slowest_s, taken_s)
+            self._compiled_in(config.backend, taken_s)
         return result
+
+    def _compiled_in(self, backend: str, seconds: float) -> None:
+        self._slowest_compile_s[backend] = max(self._slowest_compile_s.get(backend, 0), seconds)
 
     def _patience_s(self, backend: str) -> float:
         if self._settings.timeout_s:
