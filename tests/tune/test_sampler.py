@@ -86,6 +86,14 @@ def test_a_parameter_of_a_thousand_values_is_searched_in_order(tmp_path):
     assert min(map(distance, tried(Space.load(path), 30, distance))) < 60
 
 
+def test_powers_of_two_are_tried_before_the_numbers_between_them(tmp_path):
+    sizes = {"flag": "--size", "values": ["unset", *range(96, 1025, 32)]}
+    path = tmp_path / "space.yaml"
+    path.write_text(json.dumps({"backend": "neuron", "parameters": {"size": sizes}}))
+    first = [str(each.options) for each in tried(Space.load(path), 6, lambda _: 1)]
+    assert sum(bool(re.search(r" (128|256|512|1024)'", each)) for each in first) >= 3
+
+
 def test_an_earlier_studys_best_follows_the_defaults(space):
     best = Config("neuron", {"compile_options": "--opt-bw --fc-to-conv"})
     elsewhere = Config("neuron", {"compile_options": "--not-in-this-space"})

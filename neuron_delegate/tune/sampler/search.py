@@ -19,7 +19,8 @@ _EARLIER_BEST = 5  # How many of earlier studies' best points are tried before a
 _MAX_MODELLED = 200  # Beyond this the model keeps the best and the latest, which bounds its cost.
 _RANDOM_CANDIDATES = 500
 _CLIMBS = 3
-_MARGIN = 0.3  # Gains smaller than this, in standard deviations of the scores, do not count.
+_MARGIN = 0.6  # Gains smaller than this, in standard deviations of the scores, do not count.
+_FLATTENING = 0.6  # The higher, the more alike the slow trials' scores.
 
 _thread_pools = functools.cache(ThreadpoolController)
 
@@ -68,7 +69,7 @@ class Observations:
         regrets = np.ones_like(self.values)
         if measured.any():
             gaps = self.values[measured] - self.values[measured].min(axis=0)
-            regrets[measured] = -np.expm1(-1.5 * gaps / (np.median(gaps, axis=0) + 1e-12))
+            regrets[measured] = -np.expm1(-_FLATTENING * gaps / (np.median(gaps, axis=0) + 1e-12))
         regrets *= weights
         joined = regrets.max(axis=1) + 0.05 * regrets.sum(axis=1)
         scores: Floats = (joined - joined.mean()) / (joined.std() + 1e-12)

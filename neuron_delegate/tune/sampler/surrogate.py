@@ -16,14 +16,16 @@ from neuron_delegate.tune.space.grid import Grid, Mask, Rows, numbers_among
 
 Floats = NDArray[np.floating]
 
-# Priors, for scores of unit variance. Each is the median of a log-normal distribution.
-_DISTANCE = 0.8  # Between points that differ in every parameter.
-_ORDERED_SHARE = 0.65  # Of a quantity's distance, the part that grows with the difference.
+# Priors, for scores of unit variance. Each is the median of a log-normal distribution. They
+# were fitted to recorded spaces, as docs/performance.md describes.
+_DISTANCE = 1.2  # Between points that differ in every parameter.
+_ORDERED_SHARE = 0.7  # Of a quantity's distance, the part that grows with the difference.
 _MOST_DISTINCT = 32  # A quantity with more values than this is more and more a continuum.
-_VARIANCES = (0.3, 1.0, 0.02)  # Of the additive effects, of their interactions, and of noise.
-_SLOPE = 3.0  # The variance of a quantity's slope, beside that of a category's effect.
+_VARIANCES = (0.2, 1.2, 0.02)  # Of the additive effects, of their interactions, and of noise.
+_SLOPE = 2.0  # The variance of a quantity's slope, beside that of a category's effect.
 # A quantity often acts in one direction, which puts its best value at an end of its range.
-_END_BONUS = 0.1
+_END_BONUS = 0.35
+_POWER_OF_TWO_BONUS = 0.4  # Hardware splits work, and aligns memory, by powers of two.
 _MOST_DENSE = 200  # With more values than this, candidates are encoded as a sparse matrix.
 
 
@@ -42,13 +44,15 @@ class Encoding:
         ordered = np.zeros(len(sizes))
         for column in np.flatnonzero(sizes > 1):
             own, size = self._column == column, sizes[column]
-            if (place := _places(grid.parameters[column].values)) is None:
+            values = grid.parameters[column].values
+            if (place := _places(values)) is None:
                 self._diagonal[own], self._basis[own, column] = size / (size - 1), 1
                 self._gains[column] = -1 / (size - 1)
             else:
                 self._basis[own, column], self._gains[column] = place, _SLOPE / place.var()
                 self._place[own] = place * np.sqrt((size - 1) / (2 * size * place.var()))
                 self.mean[own] = _END_BONUS * (place.var() - place**2)
+                self.mean[own] -= _POWER_OF_TWO_BONUS * _roundness(values)
                 ordered[column] = 1 - (1 - _ORDERED_SHARE) * min(1, _MOST_DISTINCT / size) ** 2
         shares = np.sqrt(sizes) * (sizes > 1)
         self._diagonal /= (count := max(1, int(np.count_nonzero(shares))))
@@ -114,6 +118,13 @@ def _places(values: tuple[str, ...]) -> Floats | None:
         return None
     places = dict(zip(numbers, np.linspace(-1, 1, len(numbers)), strict=True))
     return np.array([places.get(each, 0.0) for each in values])
+
+
+def _roundness(values: tuple[str, ...]) -> Floats:
+    """Higher by 1 for a power of two, or zero, than for another number. Its mean is 0."""
+    rounds = {x: x.isdecimal() and int(x).bit_count() < 2 for x in numbers_among(values)}
+    share = np.mean(list(rounds.values()))
+    return np.array([rounds.get(each, share) for each in values]) - share
 
 
 @dataclass(frozen=True)
