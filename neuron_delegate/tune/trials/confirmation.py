@@ -27,7 +27,7 @@ from neuron_delegate.tune.trials.selection import finalist_count, select
 _log = logging.getLogger(__name__)
 
 LEAST_ROUNDS, _MOST_ROUNDS = 4, 18
-_MARGIN = 0.03  # The half-width that the interval aims at, or a third of a larger gain.
+_MARGIN = 0.03  # The half-width that the interval aims at, or a third of a larger change.
 _SELECTION_SHARE = 0.25  # Of the time that is left.
 # What these steps usually take: evaluations of new configurations, and of compiled ones.
 PLANNED_NEW, PLANNED_AGAIN = 8, 44
@@ -174,6 +174,14 @@ class Confirmer:
             yield pruned, ()
 
     def _confirm(self, challenger: Pruned | None) -> Confirmation:
+        # The gain that sets the aim is an earlier estimate. Going by these rounds' own would end
+        # them when they happen to flatter it.
+        shown = challenger.shown.values() if challenger else ()
+        expected = sum(each.gap.mean for each in shown if each.gap) or self._promise
+
+        def is_narrow(gap: Gap) -> bool:
+            return gap.margin(TWO_SIDED) <= max(_MARGIN, min(expected / 3, -gap.mean), gap.mean / 3)
+
         def measured(rounds: Rounds) -> Gap | None:
             return self._runs.gap(rounds, CHALLENGER, DEFAULTS, cautious=True)
 
@@ -181,7 +189,7 @@ class Confirmer:
             count, gap = len(rounds.rounds), measured(rounds)
             if CHALLENGER in rounds.failures or len(rounds.retired) == len(rivals):
                 return True
-            narrow = not gap or gap.margin(TWO_SIDED) <= max(_MARGIN, abs(gap.mean) / 3)
+            narrow = not gap or is_narrow(gap)
             # An even number, so that each has gone first as often.
             return count >= _MOST_ROUNDS or (count >= LEAST_ROUNDS and narrow and not count % 2)
 
