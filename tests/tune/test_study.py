@@ -245,6 +245,14 @@ def test_each_phones_own_speed_is_allowed_for(space):
     assert finding.comparisons[0].challenger_to_defaults.value == pytest.approx(0.8, rel=0.03)
 
 
+def test_phones_share_the_options_to_test_among_them(space):
+    helpful = {"--opt-bw": 0.7, "--opt-aggressive": 0.7, "--fc-to-conv": 0.7, "--opt 3": 0.7}
+    profile = profile_with(helpful, noise=0.002, drift=0)
+    phones = [SimulatedPhone(profile, seed, meddle=taking(0.01)) for seed in range(4)]
+    finding = simulate(space, phones, trials=32)
+    assert {each.label: each.runs for each in finding.effects} == dict.fromkeys(helpful, 1)
+
+
 def lost_after(count):
     calls = itertools.count(1)
     return lambda _, result: failing(result, Outcome.LOST) if next(calls) > count else result

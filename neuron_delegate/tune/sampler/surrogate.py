@@ -124,7 +124,7 @@ def _roundness(values: tuple[str, ...]) -> Floats:
     """Higher by 1 for a power of two, or zero, than for another number. Its mean is 0."""
     rounds = {x: x.isdecimal() and int(x).bit_count() < 2 for x in numbers_among(values)}
     share = np.mean(list(rounds.values()))
-    return np.array([rounds.get(each, share) for each in values]) - share
+    return np.array([rounds.get(each, share) - share for each in values])
 
 
 @dataclass(frozen=True)

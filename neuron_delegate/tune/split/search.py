@@ -271,21 +271,28 @@ class SplitSearch:
                 break
         # The profile is of the time of an inference, and says nothing of other costs.
         clear = [x for x in speedups if speedups[x] > _CLEAR_SPEEDUP and self._by_inference]
-        for piece in pieces.partitions(self._now, clear) if several else ():
-            self._try_on_cpu(piece)
+        waiting = [*pieces.partitions(self._now, clear)] if several else []
+        while waiting:
+            self._try_on_cpu(waiting.pop(0), later=waiting)
 
     def _shorten_tail(self) -> bool:
-        for tail in pieces.tails(self._now):
-            if (step := self._try_on_cpu(tail, _LEAST_OF_TAIL)).kept or _is_worse(step):
+        waiting = [*pieces.tails(self._now)]
+        while waiting:
+            step = self._try_on_cpu(waiting.pop(0), _LEAST_OF_TAIL, waiting)
+            if step.kept or _is_worse(step):
                 return step.kept
         return False
 
-    def _try_on_cpu(self, nodes: Sequence[int], least: float = LEAST_GAIN) -> Step:
+    def _try_on_cpu(
+        self, nodes: Sequence[int], least: float = LEAST_GAIN, later: Sequence[Sequence[int]] = ()
+    ) -> Step:
+        """`later` has what will be tried next, should this change lose."""
         now = self._now
         label, delegated = f"{now.named(nodes)} on the CPU", {*now.delegated}
         if delegated <= {*nodes} or delegated.isdisjoint(nodes):
             return Step(label, False)
-        return self._try(label, on_cpu(self._config, nodes), least)
+        variants = [on_cpu(self._config, each) for each in later]
+        return self._try(label, on_cpu(self._config, nodes), least, variants)
 
     def _try_placing(self, label: str, option: str, value: int) -> Step:
         """For an option that can do nothing but move nodes to the CPU or from it."""
@@ -303,11 +310,13 @@ class SplitSearch:
             self._locate()
         return step
 
-    def _try(self, label: str, variant: Config, least: float = LEAST_GAIN) -> Step:
+    def _try(
+        self, label: str, variant: Config, least: float = LEAST_GAIN, later: Sequence[Config] = ()
+    ) -> Step:
         if earlier := self._earlier(label):
             return earlier
         self._require_a_trial()
-        rivals = {_AFTER: variant, _BEFORE: self._config}
+        rivals, *others = ({_AFTER: x, _BEFORE: self._config} for x in (variant, *later))
 
         def settled(rounds: Rounds) -> bool:
             gap = self._runs.gap(rounds, _BEFORE, _AFTER)
@@ -315,7 +324,9 @@ class SplitSearch:
                 return bool(rounds.failures)
             return gap.is_loss(SURE, least) or gap.is_no_loss(least)
 
-        rounds = self._runs.play("splitting", rivals, settled, self._until, limits=False)
+        rounds = self._runs.play(
+            "splitting", rivals, settled, self._until, limits=False, later=others
+        )
         if _BEFORE in rounds.failures:
             raise _Unsound
         if not settled(rounds):

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from neuron_delegate.measure.record import Config
 from neuron_delegate.tune.space import Space
 from neuron_delegate.tune.trials.evaluation import Evaluation
-from neuron_delegate.tune.trials.paired import SURE, Gap, PairedRuns, Rounds
+from neuron_delegate.tune.trials.paired import SURE, Gap, PairedRuns, Rivals, Rounds
 from neuron_delegate.tune.trials.worker import OutOfTime
 
 _WITH, _WITHOUT = "with", "without"
@@ -147,11 +147,8 @@ class Ablation:
             return gap.is_loss(confidence) or gap.is_no_loss() or small
 
         rivals = {_WITHOUT: variant, _WITH: current}
-        # The doubtful options are expected to go, and the others to stay.
-        gone = [name for name in names if name in self._doubtful]
-        later = (self._without([*gone, *each]) for each in self._groups)
-        configs = [self._space.config(each) for each in later if self._space.has(each)]
-        rounds = self._runs.play("testing options", rivals, settled, self._until, later=configs)
+        later = self._likely_after(names)
+        rounds = self._runs.play("testing options", rivals, settled, self._until, later=later)
         gap, done = self._runs.gap(rounds, _WITHOUT, _WITH), settled(rounds)
         self._runs.learn_from(rounds, _WITHOUT, _WITH)
         if failure := rounds.failures.get(_WITH):
@@ -162,6 +159,17 @@ class Ablation:
             raise OutOfTime
         again = all(name in self._proven for name in names)
         return Evidence(gap) if gap.is_loss(_SURE_AGAIN if again else confidence) else None
+
+    def _likely_after(self, names: Sequence[str]) -> list[Rivals]:
+        """The comparisons to come, if the doubtful options go and the others stay."""
+        gone = [name for name in names if name in self._doubtful]
+        base = self._without(gone)
+        variants = (self._without([*gone, *each]) for each in self._groups)
+        return [
+            {_WITHOUT: self._space.config(each), _WITH: self._space.config(base)}
+            for each in variants
+            if each != base and self._space.has(each) and self._space.has(base)
+        ]
 
     def _hurried(self, config: Config) -> bool:
         left = sum(name in self._open for name in self._set(self._params))

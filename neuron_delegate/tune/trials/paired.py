@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 from neuron_delegate.measure.compare import Alternation
 from neuron_delegate.measure.record import Config
 from neuron_delegate.measure.statistics import Ratio
+from neuron_delegate.tune.records import digest
 from neuron_delegate.tune.trials.evaluation import Evaluation
 from neuron_delegate.tune.trials.pool import WorkerPool, progress
 from neuron_delegate.tune.trials.worker import OutOfTime, Worker
@@ -22,6 +23,7 @@ SURE = 0.997  # That an option helps, at each look at its rounds.
 # For a 95% interval. It is above 0.975 since rounds end as soon as the interval looks narrow.
 TWO_SIDED = 0.985
 
+Rivals = Mapping[str, Config]
 Rounds = Alternation[str, Evaluation]
 
 
@@ -72,6 +74,7 @@ class PairedRuns:
     def __init__(self, pool: WorkerPool) -> None:
         self.pool = pool
         self._squares = self._freedom = 0.0
+        self._begun: dict[str, Rounds] = {}
 
     def learn(self, logs: Sequence[float], weight: float = 1) -> None:
         """`logs` are of the ratios of pairs that all have the same true one."""
@@ -99,32 +102,38 @@ class PairedRuns:
     def play(
         self,
         title: str,
-        rivals: Mapping[str, Config],
+        rivals: Rivals,
         settled: Callable[[Rounds], bool],
         until: float,
         *,
         screening: bool = True,
         limits: bool = True,
-        later: Sequence[Config] = (),
+        later: Sequence[Rivals] = (),
     ) -> Rounds:
-        """Each round is played back to back on one device.
+        """Each round is played back to back on one device. Devices play theirs side by side.
 
-        Without `limits`, a rival that breaks one plays on, with a penalty. What is likely to be
-        measured `later` may be compiled along with the rivals.
+        Without `limits`, a rival that breaks one plays on, with a penalty. `later` has the
+        comparisons that are likely to follow. Other devices begin those; a lone one compiles them.
         """
-        rounds = Rounds(rivals, failed=lambda each: each.failure if limits else not each.values)
 
-        def step(worker: Worker) -> bool:
-            if rounds.rounds and settled(rounds):
-                return False
+        def begun(rivals: Rivals) -> Rounds:
+            new = Rounds(rivals, failed=lambda each: each.failure if limits else not each.values)
+            return self._begun.setdefault(digest(rivals), new)
+
+        def play_one(worker: Worker, rivals: Rivals) -> None:
+            rounds = begun(rivals)
             playing = [each for name, each in rivals.items() if name not in rounds.retired]
             if time.monotonic() + sum(map(worker.costs.of, playing)) >= until:
                 raise OutOfTime  # Part of a round would count for nothing.
-            worker.precompile(playing, until, later)
+            likely = [x for each in later for x in each.values()] * (len(self.pool.workers) == 1)
+            worker.precompile(playing, until, likely)
             rounds.play(lambda name: worker.evaluate(rivals[name], until, screening=screening))
             bar.update()
-            return True
 
+        rounds, played = begun(rivals), -1
         with progress(title, "round") as bar:
-            self.pool.repeat(step)
-        return rounds
+            while played < len(rounds.rounds) and not (rounds.rounds and settled(rounds)):
+                played, count = len(rounds.rounds), len(self.pool.workers)
+                fresh = (each for each in later if digest(each) not in self._begun)
+                self.pool.map(play_one, [rivals, *fresh, *[rivals] * count][:count])
+        return self._begun.pop(digest(rivals))
