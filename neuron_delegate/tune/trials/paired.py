@@ -1,5 +1,6 @@
 """Comparisons in alternating rounds, which go on only until their question is settled."""
 
+import itertools
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -113,7 +114,7 @@ class PairedRuns:
         """Each round is played back to back on one device. Devices play theirs side by side.
 
         Without `limits`, a rival that breaks one plays on, with a penalty. `later` has the
-        comparisons that are likely to follow. Other devices begin those; a lone one compiles them.
+        comparisons that are likely to follow. Other devices play those; a lone one compiles them.
         """
 
         def begun(rivals: Rivals) -> Rounds:
@@ -130,10 +131,13 @@ class PairedRuns:
             rounds.play(lambda name: worker.evaluate(rivals[name], until, screening=screening))
             bar.update()
 
+        def is_open(rivals: Rivals) -> bool:
+            return not (begun(rivals).rounds and settled(begun(rivals)))
+
         rounds, played = begun(rivals), -1
         with progress(title, "round") as bar:
-            while played < len(rounds.rounds) and not (rounds.rounds and settled(rounds)):
-                played, count = len(rounds.rounds), len(self.pool.workers)
-                fresh = (each for each in later if digest(each) not in self._begun)
-                self.pool.map(play_one, [rivals, *fresh, *[rivals] * count][:count])
+            while played < len(rounds.rounds) and is_open(rivals):  # Until time allows no more.
+                played = len(rounds.rounds)
+                turns = itertools.cycle([rivals, *filter(is_open, later)])
+                self.pool.map(play_one, [*itertools.islice(turns, len(self.pool.workers))])
         return self._begun.pop(digest(rivals))
