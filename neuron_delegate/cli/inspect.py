@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--device", help="virtual:PROFILE or an adb serial (default: the virtual phone of --soc)"
     )
+    parser.set_defaults(default_device="virtual")
     parser.add_argument(
         "--backend",
         type=fold,
@@ -50,7 +51,7 @@ def run(args: argparse.Namespace, output: Output) -> int:
     options = arguments.options(args)
     check_request(args.backend, None, options)
     workload = Workload.load(args.model, signature=args.signature, shapes=args.shape)
-    with Setup([args.device or "virtual"], args.soc, args.tf).rig(workload) as rig:
+    with Setup([args.device or args.default_device], args.soc, args.tf).rig(workload) as rig:
         found = inspect(rig, choose(rig.hardware, args.backend, ("nnapi", "cpu"), options))
     # The chosen signature's fields are at the top level too.
     data = {**vars(found), "soc": args.soc or found.soc, **vars(found.signatures[0])}

@@ -49,7 +49,7 @@ def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
 
 
 def _run(args: argparse.Namespace, output: Output) -> int:
-    named = getattr(args, "device", None) or ("virtual" if args.command == "inspect" else "")
+    named = getattr(args, "device", None) or getattr(args, "default_device", "")
     if not (named if isinstance(named, str) else named[0]).startswith("virtual"):
         return int(args.run(args, output))
     from neuron_delegate.virtual.process import head_start

@@ -23,7 +23,7 @@ from neuron_delegate.tune.space.file import COMPILE_OPTIONS
 
 _log = logging.getLogger(__name__)
 _LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")
-_DELEGATES = ("neuron", "nnapi")  # In the order of falling back.
+_DELEGATES = ("neuron", "nnapi")
 # No partition is that large, so nothing is compiled; a runtime that takes no node is an error.
 _ONLY_ASKING = {"allow_fp16": "true", "strict": "true", "min_nodes_per_partition": str(MOST_NODES)}
 
@@ -156,7 +156,8 @@ def _one_that_takes_the_model(rig: Rig, chosen: Config) -> Config:
     if chosen.backend not in _DELEGATES:
         return chosen
     reasons = chosen.fallback
-    for name in _DELEGATES[_DELEGATES.index(chosen.backend) :]:
+    order = (chosen.backend, *registry.get(chosen.backend).fallback)
+    for name in (each for each in order if each in _DELEGATES):
         if rig.prepare(Config(name, _ONLY_ASKING)).outcome is not Outcome.REFUSED:
             return chosen if name == chosen.backend else Config(name, {}, reasons)
         reasons += (f"{name}: it takes none of the model's nodes",)

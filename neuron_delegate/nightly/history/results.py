@@ -42,6 +42,14 @@ def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def _compact(result: CellResult) -> object:
+    """Without the model's unset keys, which would be much of each night's row."""
+    record = msgspec.to_builtins(result, enc_hook=str)
+    model = record["cell"]["model"]
+    record["cell"]["model"] = {key: x for key, x in model.items() if x not in (None, ())}
+    return record
+
+
 @contextmanager
 def open_history(folder: Path, mode: str) -> Iterator["History"]:
     """`mode` is SQLite's: ro, rw, or rwc to start a history if there is none."""
@@ -119,7 +127,7 @@ class History:
             figures = evidence.figures if evidence else {}
             row += [encode({name: statistics.median(each) for name, each in figures.items()})]
             insert = "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-            self._db.execute(insert, [*row, encode(result)])
+            self._db.execute(insert, [*row, encode(_compact(result))])
         return result
 
     def _blame(self, night: Night, result: CellResult) -> Blame | None:
