@@ -20,7 +20,7 @@ _MAX_MODELLED = 200  # Beyond this the model keeps the best and the latest, whic
 _RANDOM_CANDIDATES = 500
 _CLIMBS = 3
 _MARGIN = 0.6  # Gains smaller than this, in standard deviations of the scores, do not count.
-_FLATTENING = 0.6  # The higher, the more alike the slow trials' scores.
+_FLATTENING = 0.4  # The higher, the more alike the slow trials' scores.
 
 _thread_pools = functools.cache(ThreadpoolController)
 
