@@ -4,6 +4,8 @@
 host    the milliseconds that a trial takes beyond the phone's start-up and timed inferences,
         through a real adb server and adbd, around trials 20 and 300
 phones  the seconds that one study takes on one virtual phone and on four
+jobs    the seconds that a study of --model takes on MediaTek's adapter, with one compile at a time
+        and with as many as this machine has room for; needs $NEURON_DELEGATE_FIRMWARE
 trust   100 studies of the whole Neuron space on the timing model, under drift and noise: with no
         option that matters, and with one that gives 10%
 honesty 100 such studies from cold, from warm and on a short budget, with 8% noise in each
@@ -17,6 +19,7 @@ import os
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 from unittest import mock
@@ -81,6 +84,16 @@ def phones(folder: Path) -> dict[str, float]:
     return {"one_s": seconds[1], "four_s": seconds[4], "speedup": seconds[1] / seconds[4]}
 
 
+def jobs(folder: Path, model: Path | None) -> dict[str, float]:
+    figures = {}
+    for name, most in (("together_s", None), ("alone_s", 1)):
+        settings = Settings(compile_jobs=most, cold=True, out=folder / name)
+        start = time.monotonic()
+        tune(Workload.load(model), Setup(["virtual:firmware"]), settings)
+        figures[name] = time.monotonic() - start
+    return {**figures, "speedup": figures["alone_s"] / figures["together_s"]}
+
+
 def _neuron_space() -> Space:
     return Space.load(TUNING / "spaces" / "neuron.yaml", Target(["mtk-mdla", "mtk-gpu"]))
 
@@ -104,11 +117,14 @@ def honesty(_: Path) -> dict[str, float]:
 
 
 def main() -> None:
+    parts: dict[str, Callable[[Path], dict[str, float]]]
     parts = {each.__name__: each for each in (host, phones, trust, honesty)}
+    parts["jobs"] = lambda folder: jobs(folder, args.model)
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("part", choices=parts)
+    parser.add_argument("--model", type=Path, help="for `jobs` (default: the sample)")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -38,14 +38,20 @@ class Compilations:
 
     def folder(self, backend: Backend, options: Mapping[str, str]) -> str:
         """Its path on the device."""
-        key = repr(backend.compilation(options))
-        name = f"{self._root}/{hashlib.sha256(key.encode()).hexdigest()[:16]}"
+        name = self._name(backend, options)
         if not self._kept:  # What a killed run left would make a first compile look warm.
             self._device.remove(self._root)
         self._kept = [*(each for each in self._kept if each != name), name]
         if len(self._kept) > self._most:
             self._device.remove(self._kept.pop(0))
         return str(self._device.workdir / name)
+
+    def has(self, backend: Backend, options: Mapping[str, str]) -> bool:
+        return self._name(backend, options) in self._kept
+
+    def _name(self, backend: Backend, options: Mapping[str, str]) -> str:
+        key = repr(backend.compilation(options))
+        return f"{self._root}/{hashlib.sha256(key.encode()).hexdigest()[:16]}"
 
     def jobs(self, each_kb: int) -> int:
         """How many compiles that each take this much memory the device has room for."""

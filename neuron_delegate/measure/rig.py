@@ -122,6 +122,14 @@ class Rig:
         except DeviceError as error:
             return [replace(x, outcome=Outcome.LOST, error=str(error)) for x in records], None
 
+    def from_cache(self, config: Config) -> Config:
+        """The same with the options that reuse its compilation, if `measure` has kept one."""
+        backend = registry.get(config.backend)
+        if not self._compilations.has(backend, options := backend.checked(config.options)):
+            return config
+        caching = backend.caching(self._compilations.folder(backend, options))
+        return replace(config, options={**caching, **options})
+
     def compile_jobs(self, each_kb: int) -> int:
         """The most configurations to give `precompile`, if each takes this much memory."""
         return self._compilations.jobs(each_kb)

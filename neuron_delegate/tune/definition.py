@@ -125,7 +125,8 @@ class HeldOptionsRig:
 
     def places(self, config: Config, timeout_s: float) -> Sequence[str]:
         """Where each node of the main subgraph runs. Empty if the options do not compile."""
-        (result, *_), report = self.rig.prepare_signatures(self.definition.whole(config), timeout_s)
+        whole = self.rig.from_cache(self.definition.whole(config))
+        (result, *_), report = self.rig.prepare_signatures(whole, timeout_s)
         if result.outcome is Outcome.LOST:
             raise DeviceError(result.error)
         placed = report.subgraphs if report and result.counts else ()

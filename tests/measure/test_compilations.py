@@ -49,6 +49,18 @@ def test_what_was_compiled_together_is_measured_from_the_cache(build, profile):
     assert all(each.counts and each.accuracy.passed for each in results)
 
 
+@pytest.mark.parametrize("profile", BOTH)
+def test_a_kept_compilation_tells_where_each_node_runs(build, profile):
+    config = Config("neuron", {"cpu_nodes": "3"})
+    with Setup([f"virtual:{profile}"]).rig(Workload.load(None)) as rig:
+        assert rig.from_cache(config) == config
+        _, compiled = rig.prepare_signatures(config)
+        rig.measure(config, REUSING)
+        _, cached = rig.prepare_signatures(rig.from_cache(config))
+    assert (bool(cached.cache_hits), cached.cache_misses) == (True, 0)
+    assert cached.subgraphs == compiled.subgraphs
+
+
 @pytest.mark.parametrize(
     "fault",
     [

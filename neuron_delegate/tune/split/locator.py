@@ -41,7 +41,7 @@ class Locator:
         self._known: dict[str, Sequence[str]] = {}
 
     def ask(self, config: Config, until: float) -> Layout | None:
-        """None if it does not compile. The first time, this costs a compile."""
+        """None if it does not compile. That costs a compile, unless it has been measured."""
         if (key := _placing(config)) not in self._known:
             self._known[key] = self._on_a_device(config, until, lambda x, s: x.places(config, s))
         found = self._known[key]
