@@ -12,7 +12,7 @@ from neuron_delegate.measure.workload import Workload
 
 _KEPT_BYTES = 1 << 30  # Roughly the most that they take on the device.
 _IN_USE = 2  # Of those that are kept: the defaults' and the best configuration's.
-_MOST_JOBS = 4  # No MediaTek phone has fewer cores, and few have more fast ones.
+_MOST_JOBS = 4  # A Dimensity 1300 has as many fast cores.
 _MEMORY_SHARE = 0.5  # Of what is free, since one configuration may need more than another.
 _DOES_NOT_COMPILE = "it does not compile"  # How the delegate begins such a node's refusal.
 

@@ -47,6 +47,13 @@ def test_it_is_given_up_where_it_fails(space):
     assert phone.precompile.call_count == 1
 
 
+def test_configurations_that_fail_alone_too_are_not_held_against_it(space):
+    phone = SlowCompiler(GAINS, meddle=lambda x, result: failing(result) if x.options else result)
+    phone.precompile = mock.Mock(side_effect=lambda configs, _: [None] * len(configs))
+    study(space, phone, trials=14)
+    assert phone.precompile.call_count > 1
+
+
 @pytest.mark.parametrize("budget_s", [60, 120, 240])
 def test_a_budget_holds_and_leaves_no_trial_running(space, tmp_path, budget_s):
     phone = SlowCompiler(GAINS)

@@ -16,6 +16,7 @@ _log = logging.getLogger(__name__)
 
 # It costs each configuration a second launch, which a quick compile does not repay.
 _LEAST_RATIO, _LEAST_SAVED_S = 2, 1
+_MOST_WASTED = 2  # Configurations that failed among others, and then worked alone.
 
 
 @runtime_checkable
@@ -37,14 +38,21 @@ class Precompiler:
         self._costs, self._most_jobs = costs, most_jobs
         self._tried: set[tuple[str, ...]] = set()
         self._unclaimed_s: dict[tuple[str, ...], float] = {}
-        self._peak_kb = self._room = 0
+        self._failed: set[tuple[str, ...]] = set()
+        self._peak_kb = self._room = self._wasted = 0
 
     def observe(self, config: Config, result: Measurement) -> float:
         """Returns the seconds of compiling that this measurement was spared."""
-        self._tried.add(_key(config))
+        self._tried.add(key := _key(config))
+        if key in self._failed:
+            self._failed.remove(key)
+            self._wasted += result.counts
+            if self._compiler and self._wasted >= _MOST_WASTED:
+                _log.info("compiling several at once fails here; going on with one at a time")
+                self._compiler = None
         if (peak_kb := result.peak_memory_kb or 0) > 1.1 * self._peak_kb:
             self._peak_kb, self._room = peak_kb, 0
-        return self._unclaimed_s.pop(_key(config), 0) * result.from_cache
+        return self._unclaimed_s.pop(key, 0) * result.from_cache
 
     def jobs(self, backend: str) -> int:
         """How many of a backend's configurations are best compiled at once."""
@@ -69,8 +77,8 @@ class Precompiler:
         if len(batch) < 2:
             return
         self._tried.update(map(_key, batch))
-        seconds = self._compiler.precompile(batch, timeout_s)
-        self._unclaimed_s |= {_key(x): s for x, s in zip(batch, seconds, strict=True) if s}
-        if not any(seconds):
-            _log.info("compiling %d at once failed; going on with one at a time", len(batch))
-            self._compiler = None
+        for config, seconds in zip(batch, self._compiler.precompile(batch, timeout_s), strict=True):
+            if seconds is None:
+                self._failed.add(_key(config))
+            else:
+                self._unclaimed_s[_key(config)] = seconds
